@@ -1,0 +1,50 @@
+// What was measured of one pool over some time. Times are seconds, and every field adds up.
+#pragma once
+
+#include "core/history/tally.h"
+
+namespace pool_manager::core {
+
+enum class Measure {
+  // Exact totals.
+  seconds,
+  transactions,
+  hold,
+  queued,  // the part of `hold` spent in the server's own queue
+  logins,
+
+  // Reported by the backends about themselves, a little late: use only as ratios of one another.
+  profiled,  // transactions
+  round_trips,
+  in_server,  // from a request's arrival to its reply
+  in_client,  // from a reply to the next request of the same transaction
+  between,    // from the end of one transaction to the start of the next
+  cpu,
+  run_queue,
+  wakeups,
+  commit,
+  // The same times as they are when nothing is in the way: a low quantile, times the count.
+  quick_in_client,
+  quick_between,
+  quick_commit,
+
+  // Sampled numbers of sessions, times the seconds for which each sample stands.
+  sessions,
+  local_sessions,  // whose client runs on this machine
+  lock_waiters,
+  contended_locks,  // locks that have waiters, and whose holder is not itself waiting
+  io_waiters,
+  sleepers,        // in pg_sleep, or waiting for a foreign server
+  latch_waiters,   // on lightweight locks, other than those of a commit
+  pooler_seconds,  // for how long a pooler's queue was known
+  pooler_waiters,
+
+  // The machine.
+  machine_busy,  // busy share of the CPUs, times seconds
+  outside_cpu,   // this pool's share of the CPU time that no client backend used
+  count
+};
+
+using Load = Tally<Measure>;
+
+}  // namespace pool_manager::core

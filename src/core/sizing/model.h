@@ -1,0 +1,59 @@
+// A pool as a closed queueing network: each connection goes round the cores, the locks and the
+// waits that other connections can overlap. Times are seconds per transaction.
+#pragma once
+
+#include <vector>
+
+namespace pool_manager::core {
+
+// What one transaction needs when nothing is in its way.
+struct Demand {
+  double cpu = 0;         // including that of a client on the same machine
+  double delay = 0;       // client, commit, I/O and sleep: any number of connections overlap these
+  double io = 0;          // the part of `delay` that occupies a disk
+  double locks = 0;       // how many hot locks the transactions spread over; 0 for none
+  double lock_share = 0;  // the share of its time for which a transaction holds one
+
+  [[nodiscard]] double cycle() const { return cpu + delay; }
+};
+
+struct Hardware {
+  double cores = 1;
+  double disks = 1;
+};
+
+enum class Bottleneck { cpu, locks, disks };
+
+class Model {
+ public:
+  static constexpr int kLargest = 10000;  // no size beyond this is considered
+  static constexpr double kRequestsPerDisk = 16;
+
+  Model(const Demand& demand, const Hardware& hardware);
+
+  // Transactions per second from this many connections that always have work.
+  double throughput(double connections);
+
+  // The throughput that no number of connections exceeds, and what sets it.
+  [[nodiscard]] double ceiling() const;
+  [[nodiscard]] Bottleneck bottleneck() const;
+
+  // The number of connections, with its fraction, at which throughput reaches `rate`.
+  double connections_for(double rate);
+
+ private:
+  [[nodiscard]] double ceiling_of(Bottleneck bottleneck) const;
+  [[nodiscard]] double unlocked_throughput(int connections) const;
+  double not_waiting(int connections);
+
+  Demand demand_;
+  Hardware hardware_;
+  std::vector<double> not_waiting_{0};  // by number of connections, extended on demand
+  double at_each_lock_ = 0;             // for the last entry of not_waiting_
+};
+
+// The fewest connections with which at most `share` of the arrivals wait, when `busy` are in use
+// on average and arrivals are random (Erlang C).
+int connections_for_arrivals(double busy, double share);
+
+}  // namespace pool_manager::core

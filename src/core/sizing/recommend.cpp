@@ -1,0 +1,161 @@
+#include "core/sizing/recommend.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+namespace pool_manager::core {
+namespace {
+
+// Sizes from the knee to twice the knee are good. Aiming at their geometric middle leaves equal
+// room for errors of measurement on both sides.
+constexpr double kKneeShare = 0.9;
+constexpr double kKneeMargin = 1.41;
+
+constexpr double kWaitingShare = 0.1;
+constexpr int kSmallestPool = 2;  // with one, a single slow statement stops the application
+
+int whole(double connections) {
+  return static_cast<int>(std::ceil(std::min<double>(connections, Model::kLargest) - 1e-3));
+}
+
+// Room for random arrivals, but never more than twice what the rate itself needs.
+int with_headroom(double busy) {
+  return std::max(kSmallestPool, std::min(connections_for_arrivals(busy, kWaitingShare),
+                                          2 * whole(kKneeShare * busy)));
+}
+
+void find_knee(Model& model, Sizing& sizing) {
+  sizing.bottleneck = model.bottleneck();
+  sizing.ceiling = model.ceiling();
+  sizing.knee = model.connections_for(kKneeShare * sizing.ceiling);
+  sizing.useful = std::max(kSmallestPool, whole(kKneeMargin * sizing.knee));
+}
+
+void size_alone(Sizing& sizing, const Server& server) {
+  const Workload& workload = sizing.workload;
+  Model model(workload.demand, {sizing.cores, server.hardware.disks});
+  find_knee(model, sizing);
+  sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
+  // What a saturated pool was asked for is unknown, unless a pooler counted those who waited.
+  const int asked = !workload.saturated    ? with_headroom(sizing.busy)
+                    : workload.waiting > 0 ? with_headroom(workload.sessions + workload.waiting)
+                                           : Model::kLargest;
+  sizing.wanted = std::min(sizing.useful, asked);
+}
+
+// The level at which the claims, each cut to it, add up to the supply (max-min fairness).
+double fair_level(std::vector<double> claims, double supply) {
+  std::sort(claims.begin(), claims.end());
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    const double level = supply / static_cast<double>(claims.size() - i);
+    if (claims[i] > level || i + 1 == claims.size()) return level;
+    supply -= claims[i];
+  }
+  return supply;
+}
+
+// What the others leave of `supply` if this claim were boundless.
+double share_beside(std::vector<double> claims, std::size_t own, double supply) {
+  claims[own] = supply;
+  return fair_level(std::move(claims), supply);
+}
+
+double cores_claimed(const Workload& workload, const Hardware& hardware) {
+  const double rate =
+      workload.saturated ? Model(workload.demand, hardware).ceiling() : workload.rate;
+  return rate * workload.demand.cpu;
+}
+
+// Hands out connections one at a time, always to the smallest pool that wants another.
+void share_connections(const std::vector<PoolInput>& pools, const Server& server,
+                       std::vector<Sizing>& sizes) {
+  std::map<std::uint32_t, int> of_role;
+  int left = pool_budget(server);
+  int unreserved = server.unreserved;
+  const auto room = [&](const PoolInput& pool) {
+    const int held = of_role[pool.id.role];
+    return std::min({left, unreserved + std::max(pool.reserved - held, 0),
+                     pool.limit.value_or(Model::kLargest) - held});
+  };
+  for (int round = 1, granted = 1; granted > 0; ++round) {
+    granted = 0;
+    for (std::size_t i = 0; i < pools.size(); ++i) {
+      if (sizes[i].wanted < round || (round > 1 && room(pools[i]) <= 0)) continue;
+      if (++of_role[pools[i].id.role] > pools[i].reserved) --unreserved;
+      --left;
+      ++sizes[i].size;
+      ++granted;
+    }
+  }
+  for (std::size_t i = 0; i < pools.size(); ++i) {
+    sizes[i].allowed = sizes[i].size + std::max(room(pools[i]), 0);
+  }
+}
+
+Confidence confidence_in(const Evidence& evidence, const Sizing& sizing) {
+  const bool thin = evidence.peak.load[Measure::transactions] < 100;
+  if (thin || evidence.observed < 300 || sizing.starved()) return Confidence::low;
+  return evidence.observed >= PoolPeaks::kDay ? Confidence::high : Confidence::medium;
+}
+
+}  // namespace
+
+const char* name_of(Confidence confidence) {
+  constexpr std::array kNames{"insufficient data", "low", "medium", "high"};
+  return kNames[static_cast<std::size_t>(confidence)];
+}
+
+bool Sizing::starved() const {
+  return workload.saturated && workload.sessions < std::min<double>(knee, wanted) &&
+         workload.rate < kKneeShare * ceiling;
+}
+
+int pool_budget(const Server& server) { return std::max(server.max_connections * 4 / 5, 1); }
+
+std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server& server) {
+  std::vector<Sizing> sizes(pools.size());
+  std::vector<double> claims(pools.size());
+  for (std::size_t i = 0; i < pools.size(); ++i) {
+    if (!pools[i].evidence) continue;
+    sizes[i].workload = workload_of(pools[i].evidence->peak.load);
+    claims[i] = cores_claimed(sizes[i].workload, server.hardware);
+  }
+  for (std::size_t i = 0; i < pools.size(); ++i) {
+    if (!pools[i].evidence) continue;
+    sizes[i].cores = share_beside(claims, i, server.hardware.cores);
+    size_alone(sizes[i], server);
+    sizes[i].confidence = confidence_in(*pools[i].evidence, sizes[i]);
+  }
+  share_connections(pools, server, sizes);
+  return sizes;
+}
+
+Sizing size_plan(const Plan& plan, const Server& server) {
+  std::vector<Sizing> sizes(1);
+  Sizing& sizing = sizes.front();
+  sizing.confidence = Confidence::low;
+  sizing.workload.rate = plan.rate;
+  sizing.workload.hold = plan.hold;
+  sizing.cores = server.hardware.cores;
+  sizing.busy = plan.rate * plan.hold;
+  sizing.useful = Model::kLargest;
+  if (plan.cpu) {
+    sizing.workload.demand.cpu = *plan.cpu;
+    sizing.workload.demand.delay = plan.hold - *plan.cpu;
+    Model model(sizing.workload.demand, server.hardware);
+    find_knee(model, sizing);
+  }
+  sizing.wanted = std::min(sizing.useful, with_headroom(sizing.busy));
+  share_connections({PoolInput{}}, server, sizes);
+  return sizing;
+}
+
+Split split_among(const Sizing& sizing, int instances) {
+  if (instances > sizing.allowed) return {sizing.size, 1, true};
+  const int each = std::min((sizing.size - 1) / instances + 1, sizing.allowed / instances);
+  return {each * instances, each, false};
+}
+
+}  // namespace pool_manager::core

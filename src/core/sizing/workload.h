@@ -1,0 +1,34 @@
+// From measurements to what they say about a pool's transactions.
+#pragma once
+
+#include "core/sizing/load.h"
+#include "core/sizing/model.h"
+
+namespace pool_manager::core {
+
+// Where the mean transaction's hold time went, in seconds. The parts add up to it.
+struct HoldTime {
+  double cpu = 0;
+  double run_queue = 0;
+  double io = 0;  // and commit
+  double lock = 0;
+  double sleep = 0;
+  double client = 0;
+};
+
+struct Workload {
+  double rate = 0;  // transactions per second
+  double hold = 0;
+  HoldTime parts;
+  Demand demand;           // with the waits that the pool's own size caused taken out
+  double think = 0;        // the part of demand.delay that is the client's own work
+  double commit = 0;       // the part that is the commit
+  double sessions = 0;     // connected, on average
+  double waiting = 0;      // clients in a pooler's queue, on average
+  double logins = 0;       // per transaction
+  bool saturated = false;  // the clients had more work than they got done
+};
+
+Workload workload_of(const Load& load);
+
+}  // namespace pool_manager::core
