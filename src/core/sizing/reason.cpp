@@ -54,13 +54,13 @@ std::string hold_time(const Workload& w) {
   return " (" + text + ").";
 }
 
-std::string cores(const Sizing& s, const Server& server) {
+std::string cores(const Sizing& s, const ServerCapacity& server) {
   const bool shared = s.cores < 0.99 * server.hardware.cores;
   return (shared ? "this pool's " + number(s.cores) + " of " : "") + number(server.hardware.cores) +
          " cores (" + server.cores_source + ")";
 }
 
-std::string capacity(const Sizing& s, const Server& server) {
+std::string capacity(const Sizing& s, const ServerCapacity& server) {
   const Demand& d = s.workload.demand;
   std::string limit = cores(s, server) + " / " + duration(d.cpu);
   if (s.bottleneck == Bottleneck::locks) {
@@ -92,7 +92,7 @@ std::string verdict(const Sizing& s) {
          " absorb bursts.";
 }
 
-std::string budget(const Sizing& s, const Server& server) {
+std::string budget(const Sizing& s, const ServerCapacity& server) {
   if (s.size >= s.wanted) return "";
   return " The connection budget cuts that to " + std::to_string(s.size) + ": all pools share " +
          std::to_string(pool_budget(server)) +
@@ -102,7 +102,7 @@ std::string budget(const Sizing& s, const Server& server) {
 
 std::string instances_text(const Sizing& s, int instances) {
   if (instances == 1) return "";
-  const Split split = split_among(s, instances);
+  const InstanceSplit split = split_among(s, instances);
   const std::string count = std::to_string(instances);
   if (split.needs_pooler) {
     return " A pooler is needed: " + count + " instances with one connection each exceed the " +
@@ -144,7 +144,7 @@ const char* bottleneck_of(const Sizing& sizing) {
   return sizing.server_bound() ? name_of(sizing.bottleneck) : "demand";
 }
 
-std::string reason_for(const Sizing& sizing, const Server& server, int instances) {
+std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int instances) {
   if (sizing.confidence == Confidence::none) {
     return "insufficient data: sizing needs about ten seconds of traffic. Until then, cores x 2 +"
            " disks suggests " +
@@ -157,7 +157,7 @@ std::string reason_for(const Sizing& sizing, const Server& server, int instances
          instances_text(sizing, instances) + advice(sizing);
 }
 
-std::string reason_for_plan(const Sizing& sizing, const Server& server, int instances) {
+std::string reason_for_plan(const Sizing& sizing, const ServerCapacity& server, int instances) {
   std::string text = littles_law(sizing.workload) + ".";
   if (sizing.ceiling > 0) {
     text += capacity(sizing, server);

@@ -11,7 +11,7 @@ namespace pool_manager::core {
 // budget" or "demand".
 const char* bottleneck_of(const Sizing& sizing);
 
-std::string reason_for(const Sizing& sizing, const Server& server, int instances);
-std::string reason_for_plan(const Sizing& sizing, const Server& server, int instances);
+std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int instances);
+std::string reason_for_plan(const Sizing& sizing, const ServerCapacity& server, int instances);
 
 }  // namespace pool_manager::core

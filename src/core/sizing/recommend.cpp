@@ -33,7 +33,7 @@ void find_knee(Model& model, Sizing& sizing) {
   sizing.useful = std::max(kSmallestPool, whole(kKneeMargin * sizing.knee));
 }
 
-void size_alone(Sizing& sizing, const Server& server) {
+void size_alone(Sizing& sizing, const ServerCapacity& server) {
   const Workload& workload = sizing.workload;
   Model model(workload.demand, {sizing.cores, server.hardware.disks});
   find_knee(model, sizing);
@@ -69,7 +69,7 @@ double cores_claimed(const Workload& workload, const Hardware& hardware) {
 }
 
 // Hands out connections one at a time, always to the smallest pool that wants another.
-void share_connections(const std::vector<PoolInput>& pools, const Server& server,
+void share_connections(const std::vector<PoolInput>& pools, const ServerCapacity& server,
                        std::vector<Sizing>& sizes) {
   std::map<std::uint32_t, int> of_role;
   int left = pool_budget(server);
@@ -112,9 +112,9 @@ bool Sizing::starved() const {
          workload.rate < kKneeShare * ceiling;
 }
 
-int pool_budget(const Server& server) { return std::max(server.max_connections * 4 / 5, 1); }
+int pool_budget(const ServerCapacity& server) { return std::max(server.max_connections * 4 / 5, 1); }
 
-std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server& server) {
+std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const ServerCapacity& server) {
   std::vector<Sizing> sizes(pools.size());
   std::vector<double> claims(pools.size());
   for (std::size_t i = 0; i < pools.size(); ++i) {
@@ -132,7 +132,7 @@ std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server
   return sizes;
 }
 
-Sizing size_plan(const Plan& plan, const Server& server) {
+Sizing size_plan(const PlannedLoad& plan, const ServerCapacity& server) {
   std::vector<Sizing> sizes(1);
   Sizing& sizing = sizes.front();
   sizing.confidence = Confidence::low;
@@ -152,7 +152,7 @@ Sizing size_plan(const Plan& plan, const Server& server) {
   return sizing;
 }
 
-Split split_among(const Sizing& sizing, int instances) {
+InstanceSplit split_among(const Sizing& sizing, int instances) {
   if (instances > sizing.allowed) return {sizing.size, 1, true};
   const int each = std::min((sizing.size - 1) / instances + 1, sizing.allowed / instances);
   return {each * instances, each, false};

@@ -10,7 +10,7 @@
 
 namespace pool_manager::core {
 
-struct Server {
+struct ServerCapacity {
   Hardware hardware;
   std::string cores_source;
   int max_connections = 100;
@@ -47,26 +47,26 @@ struct Sizing {
 };
 
 // One result for each input, in order.
-std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server& server);
+std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const ServerCapacity& server);
 
 // A load that does not exist yet. Times are seconds per transaction.
-struct Plan {
+struct PlannedLoad {
   double rate = 0;
   double hold = 0;
   std::optional<double> cpu;
 };
 
-Sizing size_plan(const Plan& plan, const Server& server);
+Sizing size_plan(const PlannedLoad& plan, const ServerCapacity& server);
 
 // 80% of max_connections: the rest is for administration, deployments and mistakes.
-int pool_budget(const Server& server);
+int pool_budget(const ServerCapacity& server);
 
-struct Split {
+struct InstanceSplit {
   int total = 0;
   int per_instance = 0;
   bool needs_pooler = false;  // one connection each is already too many
 };
 
-Split split_among(const Sizing& sizing, int instances);
+InstanceSplit split_among(const Sizing& sizing, int instances);
 
 }  // namespace pool_manager::core

@@ -9,7 +9,7 @@
 
 namespace pool_manager::core {
 
-class Durations {
+class Latencies {
  public:
   void add(std::int64_t microseconds) {
     const auto value = static_cast<std::uint64_t>(std::max<std::int64_t>(microseconds, 0));
@@ -18,7 +18,7 @@ class Durations {
     ++counts_[std::min(bucket, counts_.size() - 1)];
   }
 
-  Durations& operator+=(const Durations& other) {
+  Latencies& operator+=(const Latencies& other) {
     for (std::size_t i = 0; i < counts_.size(); ++i) counts_[i] += other.counts_[i];
     return *this;
   }
