@@ -1,0 +1,64 @@
+EXTENSION = pool_manager
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+PG_CONFIG ?= pg_config
+BUILD := build/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
+
+MODULES = $(BUILD)/$(EXTENSION)
+OBJS := $(patsubst %.cpp,$(BUILD)/%.o,$(sort $(shell find src -name '*.cpp')))
+SQL_PARTS = $(sort $(wildcard sql/parts/*.sql))
+DATA = $(wildcard sql/$(EXTENSION)--*--*.sql)
+DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
+EXTRA_CLEAN = $(BUILD)
+
+REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --load-extension=pgtap --load-extension=$(EXTENSION)
+
+# PGXS substitutes the compiler and flags of the machine that built PostgreSQL, which need not
+# work on this one. Take the caller's first.
+CXXFLAGS ?= -O2 -g -fstack-protector-strong
+COMPILER := $(CXX) $(CPPFLAGS) $(CXXFLAGS) $(COPT)
+LINKER := $(COMPILER) $(LDFLAGS)
+
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+COMPILE = $(COMPILER) -std=c++17 -Wall -Wextra -fPIC -fvisibility=hidden \
+	-fvisibility-inlines-hidden -fno-strict-aliasing -fwrapv -Isrc -MMD -MP -c -o $@ $<
+
+# Before PostgreSQL 16, PGDLLEXPORT is empty and would leave the entry points hidden.
+GLUE_FLAGS = -DPGDLLEXPORT='__attribute__((visibility("default")))' \
+	-isystem $(includedir_server) -isystem $(includedir) -idirafter $(BUILD)/include
+
+# The core is compiled without PostgreSQL's headers, so it cannot come to depend on them.
+$(BUILD)/src/core/%.o: src/core/%.cpp Makefile
+	@mkdir -p $(@D)
+	$(COMPILE)
+
+$(BUILD)/src/%.o: src/%.cpp Makefile | $(BUILD)/include/xlocale.h
+	@mkdir -p $(@D)
+	$(COMPILE) $(GLUE_FLAGS)
+
+# A PostgreSQL built against an old glibc includes this header, which glibc has since dropped.
+$(BUILD)/include/xlocale.h:
+	@mkdir -p $(@D)
+	echo '#include <locale.h>' >$@
+
+$(MODULES)$(DLSUFFIX): $(OBJS) $(BUILD)/inputs
+	$(LINKER) -shared -o $@ $(OBJS) -L$(libdir) $(rpath) -lpq
+
+$(DATA_built): $(SQL_PARTS) $(BUILD)/inputs
+	cat $(SQL_PARTS) </dev/null >$@
+
+# Changes when a source file is added or removed, which timestamps alone do not show.
+$(BUILD)/inputs: FORCE
+	@mkdir -p $(@D)
+	@echo $(OBJS) $(SQL_PARTS) | cmp -s - $@ || echo $(OBJS) $(SQL_PARTS) >$@
+
+uninstall: uninstall-library
+uninstall-library:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(EXTENSION)$(DLSUFFIX)'
+
+.PHONY: FORCE uninstall-library
+-include $(OBJS:.o=.d)
