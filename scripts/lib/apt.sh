@@ -56,15 +56,10 @@ need_libraries_of() {
 # from the machine's own mirror and without touching the machine's apt state.
 unpack_source() {
   local package=$1 suite=$2 directory=$3 mirror
-  apt_update
-  # shellcheck disable=SC2016 # apt expands the field
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Created-By: Packages' \
-    "Codename: $(os_release VERSION_CODENAME)" "Origin: $(os_release NAME | cut -d' ' -f1)" | sed -n 1p)
-  [[ $mirror ]] || die "apt's sources name no mirror of the distribution"
+  mirror=$(distribution_mirror)
   mkdir -p "$directory"/apt/lists/partial
   echo "deb-src [signed-by=/usr/share/keyrings/$(os_release ID)-archive-keyring.gpg]" \
-    "$mirror $suite main$([[ $(os_release ID) != ubuntu ]] || echo ' universe')" \
-    >"$directory/apt/sources.list"
+    "$mirror $suite $(distribution_components)" >"$directory/apt/sources.list"
   local apt=(apt-get -o "Dir::Etc::SourceList=$directory/apt/sources.list"
     -o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$directory/apt/lists"
     -o "Dir::Cache=$directory/apt")
@@ -75,3 +70,15 @@ unpack_source() {
 }
 
 os_release() { sed -n "s/^$1=//p" /etc/os-release | tr -d '"'; }
+
+distribution_mirror() {
+  apt_update
+  # shellcheck disable=SC2016 # apt expands the field
+  apt-get indextargets --format '$(REPO_URI)' 'Created-By: Packages' \
+    "Codename: $(os_release VERSION_CODENAME)" "Origin: $(os_release NAME | cut -d' ' -f1)" |
+    sed -n 1p | grep . || die "apt's sources name no mirror of the distribution"
+}
+
+distribution_components() {
+  if [[ $(os_release ID) == ubuntu ]]; then echo main universe; else echo main; fi
+}

@@ -14,7 +14,7 @@ mkdir -p "$CACHE/bin"
 
 # The distribution's interpreter is the one that sees the distribution's Python packages.
 export PYTHON=/usr/bin/python3
-export PYTHONPATH=$PWD/test
+export PYTHONPATH=$PWD/test:$PWD/scripts/lib
 export PATH=/usr/lib/ccache:$CACHE/bin:$PATH
 export CCACHE_DIR=$CACHE/ccache CCACHE_NOHASHDIR=1 # one cache serves every checkout
 
