@@ -1,0 +1,114 @@
+"""Throughput at the recommended pool size, against a sweep of sizes and two rules of thumb."""
+
+import argparse
+import contextlib
+import random
+import re
+import statistics
+import subprocess
+from typing import Iterator
+
+from harness import Server, program
+from loads import LOADS, SCALE, Client, Load
+
+SETTINGS = {"fsync": "on", "shared_buffers": "512MB", "max_connections": 500, "max_wal_size": "8GB"}
+PGBOUNCER_DEFAULT = 20
+TOO_LARGE = 300
+TOO_SMALL = 1
+ROUNDS = 3
+
+
+def pgbench(server: Server, client: Client, size: int, seconds: int) -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [str(program("pgbench")), *client.pgbench_arguments(server.directory), "-P1",
+         f"-c{size}", f"-j{min(size, 2)}", f"-T{seconds}"],
+        env=server.environment(client.name), text=True, stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT)
+
+
+@contextlib.contextmanager
+def beside_neighbour(server: Server, load: Load) -> Iterator[None]:
+    if load.neighbour is None:
+        yield
+        return
+    with pgbench(server, load.neighbour, load.neighbour_size, 3600) as neighbour:
+        try:
+            yield
+        finally:
+            neighbour.terminate()
+
+
+def throughput(server: Server, load: Load, size: int, seconds: int) -> list[float]:
+    """Transactions in each second but the first, in which new sessions fill their caches."""
+    with pgbench(server, load.client, size, seconds) as process:
+        output = process.communicate()[0]
+    if process.returncode:
+        raise RuntimeError(output)
+    return [float(rate) for rate in re.findall(r"progress: .*? ([\d.]+) tps", output)[1:]]
+
+
+def recommendations(server: Server, load: Load, size: int, rounds: int, seconds: int) -> list[int]:
+    """Runs the load and follows the advice, again for as long as the pool is called starved."""
+    server.sql("SELECT pool_manager.reset_stats()")
+    sizes = []
+    for _ in range(rounds):
+        throughput(server, load, size, seconds)
+        size, bottleneck = server.rows(
+            "SELECT recommended, bottleneck FROM pool_manager.pool_sizes WHERE rolname = %s",
+            [load.name])[0]
+        sizes.append(size)
+        if bottleneck != "pool size":
+            break
+    return sizes
+
+
+def measure(server: Server, load: Load, options: argparse.Namespace) -> None:
+    cores = server.value("SELECT cores FROM pool_manager.cores()")
+    with beside_neighbour(server, load):
+        paths = {
+            f"from {TOO_LARGE}": recommendations(server, load, TOO_LARGE, 1, options.observe),
+            f"from {TOO_SMALL}": recommendations(server, load, TOO_SMALL, ROUNDS, options.observe),
+            "cores x 2 + 1": [round(2 * cores + 1)],
+            "PgBouncer's default": [PGBOUNCER_DEFAULT],
+        }
+        sizes = sorted({*load.sweep, *(path[-1] for path in paths.values())})
+        seconds: dict[int, list[float]] = {size: [] for size in sizes}
+        for _ in range(options.repeats):
+            for size in random.sample(sizes, len(sizes)):
+                seconds[size] += throughput(server, load, size, options.seconds)
+
+    rates = {size: statistics.median(values) for size, values in seconds.items()}
+    best = max(rates.values())
+    knee = min(size for size in sizes if rates[size] >= 0.9 * best)
+    spread = statistics.median((max(v) - min(v)) / max(v) for v in seconds.values())
+    print(f"{load.name}: best {best:.0f} tps, 90% of it from {knee}, spread {spread:.0%}")
+    print("  sweep", *(f"{size}:{rates[size] / best:.0%}" for size in sizes))
+    for name, path in paths.items():
+        print(f"  {name:20} size {' > '.join(map(str, path)):16} {rates[path[-1]] / best:4.0%} of"
+              f" best, {path[-1] / knee:.1f}x the smallest good size", flush=True)
+
+
+def main() -> None:
+    names = [load.name for load in LOADS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--load", action="append", choices=names, help="default: all")
+    parser.add_argument("--observe", type=int, default=10, help="seconds before each advice")
+    parser.add_argument("--seconds", type=int, default=4, help="for each size, at least 3")
+    parser.add_argument("--repeats", type=int, default=1, help="of the sweep")
+    options = parser.parse_args()
+
+    with Server(SETTINGS) as server:
+        server.sql("CREATE EXTENSION pool_manager")
+        server.pgbench("-i", "-q", f"-s{SCALE}")
+        server.sql("CHECKPOINT")
+        for load in LOADS:
+            if load.name not in (options.load or names):
+                continue
+            for client in filter(None, (load.client, load.neighbour)):
+                server.sql(
+                    f"CREATE ROLE {client.name} LOGIN IN ROLE pg_read_all_data, pg_write_all_data")
+            measure(server, load, options)
+
+
+if __name__ == "__main__":
+    main()
