@@ -2,12 +2,13 @@
 
 import argparse
 import contextlib
-import random
+import functools
 import re
 import statistics
 import subprocess
 from typing import Iterator
 
+from common import interleave, print_table
 from harness import Server, program
 from loads import LOADS, SCALE, Client, Load
 
@@ -72,20 +73,20 @@ def measure(server: Server, load: Load, options: argparse.Namespace) -> None:
             "PgBouncer's default": [PGBOUNCER_DEFAULT],
         }
         sizes = sorted({*load.sweep, *(path[-1] for path in paths.values())})
-        seconds: dict[int, list[float]] = {size: [] for size in sizes}
-        for _ in range(options.repeats):
-            for size in random.sample(sizes, len(sizes)):
-                seconds[size] += throughput(server, load, size, options.seconds)
+        runs = interleave({
+            str(size): functools.partial(throughput, server, load, size, options.seconds)
+            for size in sizes}, options.repeats)
 
+    seconds = {size: [rate for run in runs[str(size)] for rate in run] for size in sizes}
     rates = {size: statistics.median(values) for size, values in seconds.items()}
     best = max(rates.values())
     knee = min(size for size in sizes if rates[size] >= 0.9 * best)
     spread = statistics.median((max(v) - min(v)) / max(v) for v in seconds.values())
     print(f"{load.name}: best {best:.0f} tps, 90% of it from {knee}, spread {spread:.0%}")
-    print("  sweep", *(f"{size}:{rates[size] / best:.0%}" for size in sizes))
-    for name, path in paths.items():
-        print(f"  {name:20} size {' > '.join(map(str, path)):16} {rates[path[-1]] / best:4.0%} of"
-              f" best, {path[-1] / knee:.1f}x the smallest good size", flush=True)
+    print("sweep:", *(f"{size}:{rates[size] / best:.0%}" for size in sizes))
+    print_table([load.name, "size", "of best", "to smallest good size"], [
+        [name, " > ".join(map(str, path)), f"{rates[path[-1]] / best:.0%}",
+         f"{path[-1] / knee:.1f}"] for name, path in paths.items()])
 
 
 def main() -> None:

@@ -59,8 +59,8 @@ TEST(Timeline, FoldsTenThousandPoolsKeepingTotalsAndTheBusiest) {
   const auto timeline = std::make_unique<Timeline>();
   double total = 0;
   for (int second = 0; second < 30; ++second) {
-    std::vector<PoolActivity> pools;
-    for (int i = 0; i < 1000; ++i) pools.push_back(activity(random() % 10000, 2));
+    std::vector<PoolActivity> pools(1000);
+    for (auto& pool : pools) pool = activity(random() % 10000, 2);
     pools.push_back(activity(20000, 7, 500));
     total += 2007;
     timeline->record(kStart + second, 1, pools);

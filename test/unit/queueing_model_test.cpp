@@ -13,7 +13,8 @@ namespace {
 // then takes a lock (if there are any) and waits some more while holding it.
 class Simulation {
  public:
-  Simulation(const Demand& demand, int cores) : demand_(demand), stations_(1 + demand.locks) {
+  Simulation(const Demand& demand, int cores)
+      : demand_(demand), stations_(1 + static_cast<size_t>(demand.locks)) {
     stations_[0].free = cores;
   }
 

@@ -1,11 +1,10 @@
 #include "core/sizing/cores.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <fstream>
 #include <numeric>
+#include <optional>
 #include <sstream>
 
 namespace pool_manager::core {
@@ -74,16 +73,6 @@ std::string read_system_file(const std::string& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   return text.str();
-}
-
-std::vector<int> allowed_cpus() {
-  std::array<cpu_set_t, 8> mask{};  // the kernel refuses a mask smaller than its own
-  sched_getaffinity(0, sizeof mask, mask.data());
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < static_cast<int>(mask.size()) * CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
-  }
-  return cpus;
 }
 
 Cores detect_cores(int allowed, int online, const FileReader& read) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +16,6 @@ struct Cores {
 using FileReader = std::function<std::string(const std::string& path)>;
 
 std::string read_system_file(const std::string& path);
-
-// The numbers of the CPUs that this process may run on.
-std::vector<int> allowed_cpus();
 
 // The least of the CPU affinity and of every quota on the process's cgroup and its ancestors.
 Cores detect_cores(int allowed, int online, const FileReader& read);

@@ -30,6 +30,7 @@ enum class Measure {
 
   // Sampled numbers of sessions, times the seconds for which each sample stands.
   sessions,
+  busy,            // in a transaction
   local_sessions,  // whose client runs on this machine
   lock_waiters,
   contended_locks,  // locks that have waiters, and whose holder is not itself waiting

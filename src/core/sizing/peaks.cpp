@@ -19,6 +19,12 @@ bool enough(const Load& load) {
          load[Measure::transactions] >= kFewestTransactions && load[Measure::profiled] > 0;
 }
 
+// A transaction is counted when it ends. One that was left open for an hour brings far more hold
+// time than the samples of its stretch saw, and would pass for hundreds of busy connections.
+bool representative(const Load& load) {
+  return enough(load) && load[Measure::hold] <= 2 * (load[Measure::busy] + load[Measure::seconds]);
+}
+
 // Connections at work, as opposed to waiting for one another. Neither a starved pool nor an
 // overloaded one outranks the same load at a good size by much.
 double useful_connections(const Load& load) {
@@ -27,7 +33,7 @@ double useful_connections(const Load& load) {
 }
 
 void keep_busier(Stretch& kept, const Stretch& other) {
-  if (!enough(other.load)) return;
+  if (!representative(other.load)) return;
   if (!enough(kept.load) || useful_connections(other.load) >= useful_connections(kept.load)) {
     kept = other;
   }
@@ -47,7 +53,7 @@ PoolPeaks::Day& PoolPeaks::day_of(std::int64_t now) {
 }
 
 void PoolPeaks::close_stretch() {
-  if (enough(open_.load)) {
+  if (representative(open_.load)) {
     keep_busier(day_of(open_.end).peak, open_);
     latest_ = open_;
   }
@@ -74,6 +80,7 @@ void PoolPeaks::add(std::int64_t now, const Load& sample) {
   sessions_ = sessions;
   if (unsteady_ == 1 || unsteady_ == 2) return close_stretch();
 
+  if (std::abs(now - open_.end) > kDay / 24) close_stretch();  // the server was down
   if (traffic || open_.end != 0) extend(open_, now, sample);
   if (open_.load[Measure::seconds] >= kStretchSeconds) close_stretch();
 }
@@ -92,7 +99,7 @@ std::optional<Evidence> PoolPeaks::evidence(std::int64_t since) const {
   }
   consider(latest_);
   consider(open_);
-  if (found.peak.end == 0) consider(all_);
+  if (found.peak.end == 0 && all_.end >= since && enough(all_.load)) found.peak = all_;
   if (found.peak.end == 0) return std::nullopt;
   found.observed = std::min(found.observed, static_cast<double>(last_traffic() - found.since + 1));
   return found;

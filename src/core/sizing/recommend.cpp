@@ -112,7 +112,9 @@ bool Sizing::starved() const {
          workload.rate < kKneeShare * ceiling;
 }
 
-int pool_budget(const ServerCapacity& server) { return std::max(server.max_connections * 4 / 5, 1); }
+int pool_budget(const ServerCapacity& server) {
+  return std::max(server.max_connections * 4 / 5, 1);
+}
 
 std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const ServerCapacity& server) {
   std::vector<Sizing> sizes(pools.size());

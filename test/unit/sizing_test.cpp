@@ -1,0 +1,218 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <random>
+
+#include "core/sizing/reason.h"
+#include "core/sizing/recommend.h"
+
+namespace pool_manager::core {
+namespace {
+
+using M = Measure;
+using testing::AllOf;
+using testing::Ge;
+using testing::HasSubstr;
+using testing::Le;
+
+constexpr std::int64_t kStart = 1'800'000'000;
+constexpr std::int64_t kDay = 86400;
+
+// One second of remote clients whose transactions are two requests with `think` between them.
+// What is left of each connection's time is spent idle, or else waiting for a core.
+Load second_of(double sessions, double rate, double cpu, double think, bool idle) {
+  const double turnaround = 50e-6;
+  const double left = std::max(sessions / rate - cpu - think - turnaround, 0.0);
+  const double run_queue = idle ? 0 : left;
+  Load load;
+  load[M::seconds] = 1;
+  load[M::sessions] = sessions;
+  load[M::transactions] = load[M::profiled] = rate;
+  load[M::round_trips] = 2 * rate;
+  load[M::wakeups] = 1000 * rate;
+  load[M::cpu] = cpu * rate;
+  load[M::run_queue] = run_queue * rate;
+  load[M::in_server] = (cpu + run_queue) * rate;
+  load[M::in_client] = load[M::quick_in_client] = think * rate;
+  load[M::hold] = load[M::busy] = load[M::in_server] + load[M::in_client];
+  load[M::between] = (turnaround + (idle ? left : 0)) * rate;
+  load[M::quick_between] = turnaround * rate;
+  return load;
+}
+
+PoolInput pool_of(const Load& load, std::uint32_t role = 10) {
+  return {{1, role}, Evidence{{kStart, load}, 10, kStart}, 0, std::nullopt};
+}
+
+ServerCapacity two_cores(int max_connections = 1000) {
+  return {{2, 1}, "online CPUs", max_connections, max_connections - 3};
+}
+
+Sizing size_of(const Load& load, const ServerCapacity& server = two_cores()) {
+  return size_pools({pool_of(load)}, server).front();
+}
+
+TEST(Sizing, DoesNotEndorseAnOverload) {
+  const auto sizing = size_of(second_of(800, 500, 0.004, 0, false));
+  EXPECT_THAT(sizing.size, AllOf(Ge(2), Le(4)));
+  EXPECT_STREQ(bottleneck_of(sizing), "CPU");
+  EXPECT_THAT(reason_for(sizing, two_cores(), 1),
+              AllOf(HasSubstr("500 transactions/s x 1.6 s"), HasSubstr("waiting for a core 100%")));
+}
+
+// 2 cores / 0.2 ms allow 10,000 transactions/s, of which 90% need 9,000 x 10.2 ms = 92 connections.
+TEST(Sizing, OverlapsClientTimeFromEitherSide) {
+  const auto starved = size_of(second_of(5, 488, 0.0002, 0.01, false));
+  const auto overloaded = size_of(second_of(800, 10000, 0.0002, 0.01, false));
+  EXPECT_THAT(starved.size, AllOf(Ge(92), Le(184)));
+  EXPECT_THAT(overloaded.size, AllOf(Ge(92), Le(184)));
+  EXPECT_FALSE(overloaded.starved());
+  EXPECT_THAT(reason_for(starved, two_cores(), 1),
+              AllOf(HasSubstr("starved"), HasSubstr("Move client work out of transactions")));
+}
+
+TEST(Sizing, FollowsTheRateWhenConnectionsAreToSpare) {
+  const auto sizing = size_of(second_of(200, 2000, 0.0002, 0.0048, true));
+  EXPECT_THAT(sizing.size, AllOf(Ge(13), Le(18)));
+  EXPECT_STREQ(bottleneck_of(sizing), "demand");
+}
+
+TEST(Sizing, OneHotRowNeedsFewConnectionsHoweverLongItIsHeld) {
+  auto load = second_of(100, 98, 0.0002, 0.01, false);
+  load[M::run_queue] = 0;
+  load[M::lock_waiters] = 99;
+  load[M::contended_locks] = 1;
+  EXPECT_EQ(size_of(load).size, 2);
+  EXPECT_STREQ(bottleneck_of(size_of(load)), "locks");
+}
+
+TEST(Sizing, APoolersQueueSaysHowMuchIsWanted) {
+  auto load = second_of(5, 488, 0.0002, 0.01, false);
+  load[M::pooler_seconds] = 1;
+  EXPECT_FALSE(size_of(load).starved());
+  EXPECT_LE(size_of(load).size, 10);
+  load[M::pooler_waiters] = 25;
+  EXPECT_TRUE(size_of(load).starved());
+  EXPECT_THAT(size_of(load).size, AllOf(Ge(30), Le(45)));
+}
+
+TEST(Sizing, BusyPoolsShareTheCoresAndAQuietOneTakesLittle) {
+  const auto busy = second_of(5, 488, 0.0002, 0.01, false);
+  const auto sizes = size_pools(
+      {pool_of(busy, 10), pool_of(busy, 11), pool_of(second_of(9, 100, 0.002, 0, true), 12)},
+      two_cores());
+  EXPECT_NEAR(sizes[0].cores, 0.9, 1e-6);
+  EXPECT_LT(sizes[0].size, 0.6 * size_of(busy).size);
+  EXPECT_EQ(sizes[2].size, 2);
+}
+
+TEST(Sizing, SaysWhenThereIsAConnectionPerRequest) {
+  auto load = second_of(1, 300, 0.001, 0, true);
+  load[M::logins] = 300;
+  EXPECT_THAT(reason_for(size_of(load), two_cores(), 1), HasSubstr("connection per request"));
+}
+
+TEST(Sizing, NeverExceedsBudgetReservationsOrLimits) {
+  std::mt19937 random(1);
+  const auto up_to = [&](int most) { return static_cast<int>(random() % (most + 1)); };
+  for (int round = 0; round < 200; ++round) {
+    auto server = two_cores(100 + up_to(200));
+    std::vector<PoolInput> pools;
+    for (int i = up_to(5); i >= 0; --i) {
+      const double think = 0.001 * (1 + up_to(50));
+      pools.push_back(pool_of(second_of(4, 4 / (think + 0.0003), 0.0002, think, false), 10 + i));
+      server.unreserved -= pools.back().reserved = up_to(10);
+      if (up_to(3) == 0) pools.back().limit = 1 + up_to(30);
+    }
+    server.unreserved -= up_to(25);
+    const auto sizes = size_pools(pools, server);
+    int total = 0;
+    int outside_reservations = 0;
+    for (size_t i = 0; i < pools.size(); ++i) {
+      ASSERT_THAT(sizes[i].size, AllOf(Ge(1), Le(pools[i].limit.value_or(1000))));
+      total += sizes[i].size;
+      outside_reservations += std::max(sizes[i].size - pools[i].reserved, 0);
+      const int instances = 1 + up_to(40);
+      const auto split = split_among(sizes[i], instances);
+      ASSERT_LE(split.total, sizes[i].allowed);
+      ASSERT_TRUE(split.needs_pooler || split.per_instance * instances == split.total);
+    }
+    ASSERT_LE(total, 0.8 * server.max_connections) << "round " << round;
+    ASSERT_LE(outside_reservations, server.unreserved) << "round " << round;
+  }
+}
+
+TEST(Sizing, TooManyInstancesNeedAPooler) {
+  const auto server = two_cores(100);
+  const auto sizing = size_plan({2000, 0.005, std::nullopt}, server);
+  EXPECT_EQ(sizing.size, 16);
+  EXPECT_EQ(split_among(sizing, 5).per_instance, 4);
+  EXPECT_THAT(reason_for_plan(sizing, server, 200), HasSubstr("A pooler is needed"));
+}
+
+TEST(Sizing, APlanBeyondTheCoresIsCalledUnreachable) {
+  const auto sizing = size_plan({2000, 0.005, 0.005}, two_cores());
+  EXPECT_LE(sizing.size, 4);
+  EXPECT_THAT(reason_for_plan(sizing, two_cores(), 1), HasSubstr("No pool size reaches"));
+}
+
+class PeaksTest : public testing::Test {
+ protected:
+  void run(int seconds, const Load& sample) {
+    for (int i = 0; i < seconds; ++i) peaks_.add(++now_, sample);
+  }
+  [[nodiscard]] double peak_rate() const {
+    return peaks_.evidence(now_ - 7 * kDay).value().peak.load.per(M::transactions, M::seconds);
+  }
+
+  PoolPeaks peaks_{};
+  std::int64_t now_ = kStart;
+};
+
+TEST_F(PeaksTest, NeedSomeSecondsOfTraffic) {
+  run(2, second_of(10, 500, 0.001, 0, true));
+  EXPECT_FALSE(peaks_.evidence(0));
+  run(8, second_of(10, 500, 0.001, 0, true));
+  EXPECT_EQ(peak_rate(), 500);
+}
+
+TEST_F(PeaksTest, RememberTheWeeklyPeakAndThenForgetIt) {
+  run(40, second_of(10, 900, 0.001, 0, true));
+  for (int day = 1; day <= 9; ++day) {
+    now_ += kDay - 100;
+    run(40, second_of(10, 100, 0.001, 0, true));
+    EXPECT_EQ(peak_rate(), day <= 7 ? 900 : 100) << "day " << day;
+  }
+  EXPECT_NEAR(peaks_.recent(now_).value().peak.load.per(M::transactions, M::seconds), 100, 1);
+}
+
+TEST_F(PeaksTest, DoNotMixAPoolBeforeAndAfterItsResize) {
+  run(8, second_of(2, 195, 0.0002, 0.01, false));
+  run(8, second_of(50, 1000, 0.0002, 0.01, true));
+  EXPECT_EQ(peak_rate(), 1000);
+}
+
+TEST_F(PeaksTest, OneForgottenTransactionIsNoPeak) {
+  auto late = second_of(10, 100, 0.001, 0, true);
+  late[M::hold] += 3600;
+  late[M::in_client] += 3600;
+  run(20, second_of(10, 100, 0.001, 0, true));
+  run(1, late);
+  run(20, second_of(10, 100, 0.001, 0, true));
+  EXPECT_LE(size_of(peaks_.evidence(0).value().peak.load).size, 4);
+}
+
+TEST(Peaks, AFullTableKeepsThePoolsThatHaveTraffic) {
+  const auto peaks = std::make_unique<Peaks>();
+  const auto sample = second_of(10, 100, 0.001, 0, true);
+  for (std::uint32_t second = 0; second < 1000; ++second) {
+    peaks->add({1, 10}, kStart + second, sample);
+    peaks->add({1, 100 + second}, kStart + second, sample);
+  }
+  EXPECT_EQ(peaks->end() - peaks->begin(), Peaks::kPools);
+  EXPECT_EQ(peaks->begin()->peaks.evidence(0).value().observed, 1000);
+}
+
+}  // namespace
+}  // namespace pool_manager::core
