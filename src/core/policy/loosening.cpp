@@ -1,0 +1,43 @@
+#include "core/policy/loosening.h"
+
+#include "core/policy/policy.h"
+
+namespace pool_manager::core {
+namespace {
+
+// Judged as if pool_manager.enabled were on: what is changed while it is off outlasts that.
+int binding_limit(const Policy& policy, Setting setting) {
+  if (!is_timeout(setting)) return policy[setting].amount;
+  return policy.baseline == Baseline::Enforce ? policy.ceiling(setting) : 0;
+}
+
+}  // namespace
+
+std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after, Oid role) {
+  if (after.roles.count(role) == 0) return std::nullopt;
+  for (const Catalog* side : {&before, &after}) {
+    for (const Oid database : side->databases_with_settings(role)) {
+      const Policy was = resolve(before, role, database);
+      const Policy is = resolve(after, role, database);
+      for (const SettingInfo& info : kSettings) {
+        const Setting setting = info.setting;
+        const bool is_limit =
+            is_timeout(setting) || setting == Setting::MaxSlots || setting == Setting::MaxActive;
+        const int limit = binding_limit(was, setting);
+        if (is_limit && stricter(setting, limit, binding_limit(is, setting))) {
+          return Loosening{role, setting, limit};
+        }
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after) {
+  for (const auto& role : before.roles) {
+    if (const auto found = find_loosening(before, after, role.first)) return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace pool_manager::core

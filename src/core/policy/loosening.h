@@ -1,0 +1,21 @@
+// Tells whether a change to the catalogs lets a role out of a limit.
+#pragma once
+
+#include "core/policy/catalog.h"
+
+namespace pool_manager::core {
+
+struct Loosening {
+  Oid role;
+  Setting setting;
+  int limit;  // the value that held before
+};
+
+// The first enforced timeout, cap or queue limit of `role` that binds less after the change,
+// in any database.
+std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after, Oid role);
+
+// The same, over every role.
+std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after);
+
+}  // namespace pool_manager::core
