@@ -1,0 +1,49 @@
+// Include this before any other PostgreSQL header, and wrap those in extern "C".
+#pragma once
+
+// PostgreSQL's headers redefine names of the C library, so the C++ ones must be read first.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+extern "C" {
+#include <postgres.h>
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+}
+
+#include "core/clock.h"
+#include "core/span.h"
+
+namespace pool_manager {
+
+using core::Duration;
+using core::kNoTime;
+using core::Span;
+using core::Time;
+
+inline Time to_time(TimestampTz timestamp) { return Time(Duration(timestamp)); }
+inline TimestampTz to_timestamp(Time time) { return time.time_since_epoch().count(); }
+inline Time current_time() { return to_time(GetCurrentTimestamp()); }
+
+// A zeroed array.
+template <class T>
+Span<T> allocate(size_t count, MemoryContext memory = CurrentMemoryContext) {
+  static_assert(std::is_trivially_destructible_v<T>);
+  return {static_cast<T*>(MemoryContextAllocZero(memory, sizeof(T) * count)), count};
+}
+
+}  // namespace pool_manager
