@@ -1,0 +1,8 @@
+// The transaction limit, the same on every version.
+#pragma once
+
+namespace pool_manager {
+
+void install_transaction_timer();
+
+}  // namespace pool_manager

@@ -1,0 +1,54 @@
+#include "sessions/registry.h"
+
+#include "platform/compat.h"
+#include "platform/guard.h"
+
+namespace pool_manager {
+
+core::Counters Activity::read_counters() const {
+  core::Counters totals;
+  for (size_t i = 0; i < counters.size(); ++i) {
+    totals[static_cast<core::Counter>(i)] = counters[i].get();
+  }
+  return totals;
+}
+
+void install_registry() {
+  request_lock("pool_manager_sessions", &registry_lock);
+  request_shared<activities>("pool_manager activity", MaxConnections);
+  request_shared<identities>("pool_manager sessions", MaxConnections);
+}
+
+bool is_client_backend() {
+  return MyProcPort != nullptr && compat::process_number(MyProc) < MaxConnections;
+}
+
+int find_slot(int pid) {
+  int found = -1;
+  for_each_slot([&](int slot) {
+    if (activities[slot].pid == pid) found = slot;
+  });
+  return found;
+}
+
+void assign_policy(Identity& session, const core::Catalog& catalog) {
+  guarded([&] {
+    session.role_name = catalog.role_name(session.scope.role);
+    session.policy = core::resolve(catalog, session.scope.role, session.scope.database);
+    session.claim = core::Claim(catalog, session.scope, session.policy);
+  });
+}
+
+void announce_policy(int slot) {
+  const core::Policy& policy = identities[slot].policy;
+  activities[slot].has_limits.set(policy.has_limits());
+  activities[slot].has_idle_limit.set(policy.ceiling(core::Setting::IdleSessionTimeout) != 0);
+  activities[slot].policy_version.add(1);
+}
+
+void copy_my_policy() {
+  me.policy = identities[me.slot].policy;
+  me.policy_version = me.activity->policy_version.get();
+}
+
+}  // namespace pool_manager

@@ -1,0 +1,36 @@
+// Follows a client session through its statements and transactions, and counts them.
+// All of this runs for every statement: callbacks must be quick and allocate nothing.
+#pragma once
+
+#include "platform/callbacks.h"
+
+#include "core/sessions/reading.h"
+
+namespace pool_manager {
+
+// At the first sign of work in a transaction, and again after an error that it survives, since
+// errors disarm all timers. May run while a message is being sent: raise no error.
+inline Callbacks<> on_transaction_running;
+
+// When a transaction is over. A failed block is over at its ROLLBACK. Raise no error.
+inline Callbacks<> on_transaction_end;
+
+// The last moment at which an error still rolls the transaction back.
+inline Callbacks<> on_commit_start;
+
+struct RoundTrip {
+  Time received;  // kNoTime for the ReadyForQuery that ends the login
+  Time finished;
+  core::State state;  // what the client is told: Idle, IdleInTransaction or Aborted
+};
+// Just before ReadyForQuery is sent, after PostgreSQL has reported changed settings.
+inline Callbacks<const RoundTrip&> on_ready_for_query;
+
+void install_tracking();
+
+// These may be called from a signal handler.
+bool is_committing();
+// Whether a message has been read since the last ReadyForQuery, seen by a hook or not.
+bool is_working();
+
+}  // namespace pool_manager

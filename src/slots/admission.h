@@ -1,0 +1,14 @@
+// Lets a login in or refuses it, once the server's own checks have passed.
+#pragma once
+
+#include "core/slots/ledger.h"
+#include "sessions/registry.h"
+
+namespace pool_manager {
+
+// Needs the exclusive registry lock, held until the session has its slot.
+std::optional<core::Refusal> check_admission(const Identity& session);
+
+[[noreturn]] void refuse_login(const Identity& session, const core::Refusal& refusal);
+
+}  // namespace pool_manager

@@ -1,0 +1,85 @@
+// The blocking view: each session that waits for a lock, and the root of its chain.
+#include "enforce/manual.h"
+#include "locks/lock_waits.h"
+#include "platform/rows.h"
+#include "platform/sql_function.h"
+
+extern "C" {
+#include "catalog/pg_type_d.h"
+#include "utils/array.h"
+}
+
+namespace pool_manager {
+namespace {
+
+struct Party {
+  std::optional<Session> session;  // none for autovacuum, a worker or a prepared transaction
+  core::Name role_name;
+  core::Name database_name;
+};
+
+// By node. Only waiters and roots are filled in.
+Span<Party> read_parties(const LockWaits& waits) {
+  const Span<Party> parties = allocate<Party>(waits.processes.size());
+  const auto read = [&](int node) {
+    if (node < 0 || node >= MaxConnections || parties[node].session) return;
+    if (activities[node].pid == 0 || activities[node].pid != waits.processes[node].pid) return;
+    parties[node] = {read_session(node), identities[node].role_name,
+                     identities[node].database_name};
+  };
+  with_lock(registry_lock, LW_SHARED, [&] {
+    for (const core::WaitGraph::Waiter& waiter : waits.graph.waiters()) {
+      read(waiter.request.node);
+      read(waiter.root);
+    }
+  });
+  return parties;
+}
+
+TypedDatum pids_of(const LockWaits& waits, Span<const int> nodes, Span<Datum> buffer) {
+  int count = 0;
+  for (const int node : nodes) {
+    if (static_cast<size_t>(count) < buffer.size())
+      buffer[count++] = Int32GetDatum(waits.processes[node].pid);
+  }
+  return {INT4ARRAYOID, PointerGetDatum(construct_array(buffer.begin(), count, INT4OID,
+                                                        sizeof(int32), true, TYPALIGN_INT))};
+}
+
+}  // namespace
+
+SQL_FUNCTION(blocking) {
+  Rows rows(fcinfo);
+  const LockWaits& waits = read_lock_waits();
+  const Span<Party> parties = read_parties(waits);
+  for (const Party& party : parties) {
+    if (party.session) remember_shown(*party.session);
+  }
+  const Span<Datum> buffer = allocate<Datum>(waits.processes.size());
+  const Party nobody;
+  const Time now = current_time();
+  for (const core::WaitGraph::Waiter& waiter : waits.graph.waiters()) {
+    const LOCKTAG& lock = waits.locks[waiter.lock];
+    const Party& party = parties[waiter.request.node];
+    const bool rooted = waiter.root >= 0;
+    const Party& root = rooted ? parties[waiter.root] : nobody;
+    const LockWaits::Process process = rooted ? waits.processes[waiter.root] : LockWaits::Process{};
+    const bool prepared = rooted && process.pid == 0;
+    const core::Reading root_reading = root.session ? root.session->reading : core::Reading{};
+    const char* root_state = root.session ? core::state_name(root_reading.state) : nullptr;
+    rows.add(waits.processes[waiter.request.node].pid, null_if_empty(party.role_name),
+             null_if_empty(party.database_name), age_at(now, waiter.request.since),
+             LockTagTypeNames[lock.locktag_type],
+             GetLockmodeName(lock.locktag_lockmethodid, waiter.request.mode),
+             only_if(lock.locktag_type <= LOCKTAG_TUPLE && lock.locktag_field2 != 0,
+                     lock.locktag_field2),
+             pids_of(waits, waits.graph.blockers_of(waiter), buffer),
+             only_if(rooted && !prepared, process.pid), only_if(rooted, waiter.depth),
+             null_if_empty(root.role_name), prepared ? "prepared" : root_state,
+             only_if(root.session.has_value(), root_reading.transaction_token()),
+             only_if(prepared, TypedDatum{XIDOID, TransactionIdGetDatum(process.xid)}));
+  }
+  return Rows::done();
+}
+
+}  // namespace pool_manager
