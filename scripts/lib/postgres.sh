@@ -4,13 +4,15 @@
 
 SUPPORTED_VERSIONS=(14 15 16 17 18)
 
-# The version that the distribution's "postgresql" package stands for.
+# The version that the distribution's "postgresql" package stands for, or the newest supported.
 default_version() {
+  local version newest=${SUPPORTED_VERSIONS[-1]}
   if [[ ! -s $CACHE/default-version ]]; then
     apt_update
     apt-cache depends postgresql | sed -n 's/.*: postgresql-\([0-9]*\)$/\1/p' >"$CACHE/default-version"
   fi
-  head -1 "$CACHE/default-version"
+  read -r version <"$CACHE/default-version" || die "apt knows no package \"postgresql\""
+  echo $((version < newest ? version : newest))
 }
 
 check_version() {
@@ -62,6 +64,8 @@ install_extension() {
   cached "$copy" copy_postgres "$version"
   PG_CONFIG=$(pg_config_in "$CACHE/$copy" "$version")
   export PG_CONFIG
+  # Unpacked client programs may need a newer libpq than the machine has.
+  export LD_LIBRARY_PATH=$CACHE/$copy/usr/lib/$HOSTTYPE-linux-gnu
   say "Building for PostgreSQL $version"
   # The pristine headers have one path for all checkouts, which lets them share ccache's results.
   make -s BUILD="build/$name" COPT="${COPT:-} $flags" PG_CONFIG="$(pristine_pg_config "$version")"
