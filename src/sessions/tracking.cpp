@@ -117,15 +117,6 @@ void settle_transaction(Activity& activity) {
   progress.ended = progress.aborted = progress.executed = false;
 }
 
-void begin_statement() {
-  if (progress.in_statement && progress.announced) return;
-  if (me.activity == nullptr) return;
-  note_work(*me.activity);
-  if (std::exchange(progress.in_statement, true)) return;
-  const Time start = message_time();
-  me.activity->statement_start.set(start > progress.statement_ended_in ? start : current_time());
-}
-
 void end_statement(Activity& activity) {
   progress.in_statement = false;
   progress.statement_ended_in = message_time();
@@ -263,6 +254,15 @@ void watch_messages() {
 }
 
 }  // namespace
+
+void begin_statement() {
+  if (progress.in_statement && progress.announced) return;
+  if (me.activity == nullptr) return;
+  note_work(*me.activity);
+  if (std::exchange(progress.in_statement, true)) return;
+  const Time start = message_time();
+  me.activity->statement_start.set(start > progress.statement_ended_in ? start : current_time());
+}
 
 void install_tracking() {
   on_login.add(watch_messages);

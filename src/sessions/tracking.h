@@ -28,6 +28,9 @@ inline Callbacks<const RoundTrip&> on_ready_for_query;
 
 void install_tracking();
 
+// Notes that a statement is running, for a hook that may be the first to see it.
+void begin_statement();
+
 // These may be called from a signal handler.
 bool is_committing();
 // Whether a message has been read since the last ReadyForQuery, seen by a hook or not.
