@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/history/bytes.h"
+#include "core/history/saved_events.h"
 #include "core/history/shortages.h"
 #include "core/history/state_file.h"
 #include "core/history/timeline.h"
@@ -83,7 +84,7 @@ TEST(Timeline, KeepsRecordingWhenTheClockGoesBack) {
 }
 
 std::vector<SlotHolder> sessions_of_many_roles() {
-  std::vector<SlotHolder> sessions(40, SlotHolder{{1, 7}, {"web"}, 1, 0, 1, 0});
+  std::vector<SlotHolder> sessions(40, SlotHolder{{1, 7}, "web", 1, 0, 1, 0});
   for (std::uint32_t role = 100; role < 130; ++role)
     sessions.push_back({{1, role}, {}, 1, 1, 0, 0});
   return sessions;
@@ -92,7 +93,7 @@ std::vector<SlotHolder> sessions_of_many_roles() {
 TEST(Shortages, NameTheLargestHolderFirstAndFoldTheRest) {
   const auto shortage = summarize_holders(kStart, sessions_of_many_roles());
   EXPECT_EQ(shortage.in_use, 70);
-  EXPECT_STREQ(shortage.holders.front().application.data(), "web");
+  EXPECT_STREQ(shortage.holders.front().application.c_str(), "web");
   EXPECT_EQ(shortage.holders.front().idle, 40);
   EXPECT_EQ(shortage.holders.back().pool, PoolId{});
   EXPECT_EQ(shortage.holders.back().sessions, 16);
@@ -113,16 +114,18 @@ struct State {
   Timeline timeline;
   Shortages shortages;
   Peaks peaks;
+  std::vector<Event> events;
 
   [[nodiscard]] std::vector<std::string> sections() const {
-    return {timeline.save(), shortages.save(), peaks.save()};
+    return {timeline.save(), shortages.save(), peaks.save(), save_events({events.data(), events.size()})};
   }
 
   void restore(const std::string& file) {
-    const auto parts = open_state(file, 3);
+    const auto parts = open_state(file, 4);
     timeline.restore(parts[0]);
     shortages.restore(parts[1]);
     peaks.restore(parts[2]);
+ events = restore_events(parts[3]);
   }
 };
 
@@ -135,6 +138,8 @@ std::vector<std::string> example_sections() {
     state->peaks.add({1, 5}, now, sample);
   }
   state->shortages.add(summarize_holders(kStart, sessions_of_many_roles()));
+  state->events.resize(3);
+  state->events[1].detail = "a detail";
   return state->sections();
 }
 
@@ -167,7 +172,7 @@ TEST(StateFile, NoticesAnyDamage) {
   for (int round = 0; round < 2000; ++round) {
     auto file = intact;
     damage(file, random);
-    EXPECT_THROW(open_state(file, 3), DamagedState) << "round " << round;
+    EXPECT_THROW(open_state(file, 4), DamagedState) << "round " << round;
   }
 }
 

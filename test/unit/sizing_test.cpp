@@ -42,7 +42,7 @@ Load second_of(double sessions, double rate, double cpu, double think, bool idle
 }
 
 PoolInput pool_of(const Load& load, std::uint32_t role = 10) {
-  return {{1, role}, Evidence{{kStart, load}, 10, kStart}, 0, std::nullopt};
+  return {{1, role}, Evidence{{kStart, load}, 10, kStart}, {{{role, kAny}}}};
 }
 
 ServerCapacity two_cores(int max_connections = 1000) {
@@ -122,17 +122,18 @@ TEST(Sizing, NeverExceedsBudgetReservationsOrLimits) {
     for (int i = up_to(5); i >= 0; --i) {
       const double think = 0.001 * (1 + up_to(50));
       pools.push_back(pool_of(second_of(4, 4 / (think + 0.0003), 0.0002, think, false), 10 + i));
-      server.unreserved -= pools.back().reserved = up_to(10);
-      if (up_to(3) == 0) pools.back().limit = 1 + up_to(30);
+      Quota& quota = pools.back().quotas.front();
+ server.unreserved -= quota.reserved = up_to(10);
+      quota.max_slots = up_to(3) == 0 ? 1 + up_to(30) : 1000;
     }
     server.unreserved -= up_to(25);
     const auto sizes = size_pools(pools, server);
     int total = 0;
     int outside_reservations = 0;
     for (size_t i = 0; i < pools.size(); ++i) {
-      ASSERT_THAT(sizes[i].size, AllOf(Ge(1), Le(pools[i].limit.value_or(1000))));
+      ASSERT_THAT(sizes[i].size, AllOf(Ge(1), Le(pools[i].quotas[0].max_slots)));
       total += sizes[i].size;
-      outside_reservations += std::max(sizes[i].size - pools[i].reserved, 0);
+      outside_reservations += std::max(sizes[i].size - pools[i].quotas[0].reserved, 0);
       const int instances = 1 + up_to(40);
       const auto split = split_among(sizes[i], instances);
       ASSERT_LE(split.total, sizes[i].allowed);

@@ -10,7 +10,7 @@ namespace pool_manager::core {
 namespace {
 
 auto identity(const SlotHolder& holder) {
-  return std::tie(holder.pool.database, holder.pool.role, holder.application);
+  return std::tuple(holder.pool.database, holder.pool.role, holder.application.view());
 }
 
 void absorb(SlotHolder& into, const SlotHolder& more) {
@@ -85,7 +85,7 @@ void Shortages::restore(std::string_view bytes) {
     auto shortage = take<Shortage>(bytes);
     require_time(shortage.at);
     require_intact(shortage.used <= shortage.holders.size(), "a slot record is malformed");
-    for (auto& holder : shortage.holders) holder.application.back() = '\0';
+    for (auto& holder : shortage.holders) holder.application = holder.application.view();
     add(shortage);
   }
 }

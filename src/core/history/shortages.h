@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "core/history/tally.h"
+#include "core/text.h"
 
 namespace pool_manager::core {
 
 // The sessions of one application in one pool.
 struct SlotHolder {
   PoolId pool;
-  std::array<char, 64> application{};
+  Name application;
   std::int32_t sessions = 0;
   std::int32_t active = 0;
   std::int32_t idle = 0;

@@ -3,10 +3,18 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
 namespace pool_manager::core {
+
+// Measurements are in seconds.
+inline double seconds_in(std::chrono::duration<double> duration) { return duration.count(); }
+inline std::chrono::microseconds duration_of(double seconds) {
+  return std::chrono::round<std::chrono::microseconds>(
+      std::chrono::duration<double>(std::min(seconds, 1e12)));
+}
 
 // A pool by the OIDs of its database and role, which outlast a restart. Zeros stand for "other".
 struct PoolId {

@@ -12,6 +12,7 @@ namespace {
 constexpr double kStretchSeconds = 15;
 constexpr double kShortestStretch = 3.5;
 constexpr double kFadeSeconds = 2;
+constexpr int kLongestChange = 4;  // samples
 constexpr double kFewestTransactions = 5;
 
 bool enough(const Load& load) {
@@ -78,7 +79,7 @@ void PoolPeaks::add(std::int64_t now, const Load& sample) {
   const double change = std::max(sample[Measure::logins], std::abs(sessions - sessions_));
   unsteady_ = change > sessions / 4 ? unsteady_ + 1 : 0;
   sessions_ = sessions;
-  if (unsteady_ == 1 || unsteady_ == 2) return close_stretch();
+  if (unsteady_ > 0 && unsteady_ <= kLongestChange) return close_stretch();
 
   if (std::abs(now - open_.end) > kDay / 24) close_stretch();  // the server was down
   if (traffic || open_.end != 0) extend(open_, now, sample);

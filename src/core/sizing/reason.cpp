@@ -144,14 +144,16 @@ const char* bottleneck_of(const Sizing& sizing) {
   return sizing.server_bound() ? name_of(sizing.bottleneck) : "demand";
 }
 
+std::string reason_for_no_size(const ServerCapacity& server) {
+  return kInsufficientData +
+         (": sizing needs about ten seconds of traffic. Until then, start from " +
+          number(server.hardware.cores) + " cores (" + server.cores_source + ") x 2 + " +
+          number(server.hardware.disks) + " effective disk(s) = " +
+          number(std::ceil(2 * server.hardware.cores + server.hardware.disks)) +
+          " for the whole server.");
+}
+
 std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int instances) {
-  if (sizing.confidence == Confidence::none) {
-    return "insufficient data: sizing needs about ten seconds of traffic. Until then, cores x 2 +"
-           " disks suggests " +
-           number(std::ceil(2 * server.hardware.cores + server.hardware.disks)) +
-           " for the whole server, from " + number(server.hardware.cores) + " cores (" +
-           server.cores_source + ").";
-  }
   return "At the peak, " + littles_law(sizing.workload) + hold_time(sizing.workload) +
          capacity(sizing, server) + verdict(sizing) + budget(sizing, server) +
          instances_text(sizing, instances) + advice(sizing);

@@ -11,6 +11,7 @@ namespace pool_manager::core {
 // budget" or "demand".
 const char* bottleneck_of(const Sizing& sizing);
 
+std::string reason_for_no_size(const ServerCapacity& server);
 std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int instances);
 std::string reason_for_plan(const Sizing& sizing, const ServerCapacity& server, int instances);
 

@@ -68,29 +68,53 @@ double cores_claimed(const Workload& workload, const Hardware& hardware) {
   return rate * workload.demand.cpu;
 }
 
-// Hands out connections one at a time, always to the smallest pool that wants another.
+// The connections that are still to be had.
+class Budget {
+ public:
+  explicit Budget(const ServerCapacity& server)
+      : left_(pool_budget(server)), unreserved_(server.unreserved) {}
+
+  int room_for(const PoolInput& pool) {
+    int room = std::min(left_, std::max(unreserved_, 0) + unused_reservations(pool));
+    for (const Quota& quota : pool.quotas) {
+      if (quota.max_slots > 0) room = std::min(room, quota.max_slots - held_[quota.scope]);
+    }
+    return std::max(room, 0);
+  }
+
+  void take_one(const PoolInput& pool) {
+    --left_;
+    if (unused_reservations(pool) == 0) --unreserved_;
+    for (const Quota& quota : pool.quotas) ++held_[quota.scope];
+  }
+
+ private:
+  int unused_reservations(const PoolInput& pool) {
+    int most = 0;
+    for (const Quota& quota : pool.quotas) most = std::max(most, quota.reserved - held_[quota.scope]);
+    return most;
+  }
+
+  int left_;
+  int unreserved_;
+  std::map<Scope, int> held_;
+};
+
+// Hands out connections in rounds, one to each pool that wants another. Every pool gets its first.
 void share_connections(const std::vector<PoolInput>& pools, const ServerCapacity& server,
                        std::vector<Sizing>& sizes) {
-  std::map<std::uint32_t, int> of_role;
-  int left = pool_budget(server);
-  int unreserved = server.unreserved;
-  const auto room = [&](const PoolInput& pool) {
-    const int held = of_role[pool.id.role];
-    return std::min({left, unreserved + std::max(pool.reserved - held, 0),
-                     pool.limit.value_or(Model::kLargest) - held});
-  };
+  Budget budget(server);
   for (int round = 1, granted = 1; granted > 0; ++round) {
     granted = 0;
     for (std::size_t i = 0; i < pools.size(); ++i) {
-      if (sizes[i].wanted < round || (round > 1 && room(pools[i]) <= 0)) continue;
-      if (++of_role[pools[i].id.role] > pools[i].reserved) --unreserved;
-      --left;
+      if (sizes[i].wanted < round || (round > 1 && budget.room_for(pools[i]) == 0)) continue;
+      budget.take_one(pools[i]);
       ++sizes[i].size;
       ++granted;
     }
   }
   for (std::size_t i = 0; i < pools.size(); ++i) {
-    sizes[i].allowed = sizes[i].size + std::max(room(pools[i]), 0);
+    sizes[i].allowed = sizes[i].size + budget.room_for(pools[i]);
   }
 }
 
@@ -103,7 +127,7 @@ Confidence confidence_in(const Evidence& evidence, const Sizing& sizing) {
 }  // namespace
 
 const char* name_of(Confidence confidence) {
-  constexpr std::array kNames{"insufficient data", "low", "medium", "high"};
+  constexpr std::array kNames{"low", "medium", "high"};
   return kNames[static_cast<std::size_t>(confidence)];
 }
 
@@ -120,15 +144,13 @@ std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server
   std::vector<Sizing> sizes(pools.size());
   std::vector<double> claims(pools.size());
   for (std::size_t i = 0; i < pools.size(); ++i) {
-    if (!pools[i].evidence) continue;
-    sizes[i].workload = workload_of(pools[i].evidence->peak.load);
+    sizes[i].workload = workload_of(pools[i].evidence.peak.load);
     claims[i] = cores_claimed(sizes[i].workload, server.hardware);
   }
   for (std::size_t i = 0; i < pools.size(); ++i) {
-    if (!pools[i].evidence) continue;
     sizes[i].cores = share_beside(claims, i, server.hardware.cores);
     size_alone(sizes[i], server);
-    sizes[i].confidence = confidence_in(*pools[i].evidence, sizes[i]);
+    sizes[i].confidence = confidence_in(pools[i].evidence, sizes[i]);
   }
   share_connections(pools, server, sizes);
   return sizes;
@@ -137,7 +159,6 @@ std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server
 Sizing size_plan(const PlannedLoad& plan, const ServerCapacity& server) {
   std::vector<Sizing> sizes(1);
   Sizing& sizing = sizes.front();
-  sizing.confidence = Confidence::low;
   sizing.workload.rate = plan.rate;
   sizing.workload.hold = plan.hold;
   sizing.cores = server.hardware.cores;

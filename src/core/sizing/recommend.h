@@ -7,6 +7,7 @@
 
 #include "core/sizing/peaks.h"
 #include "core/sizing/workload.h"
+#include "core/slots/quota.h"
 
 namespace pool_manager::core {
 
@@ -19,18 +20,18 @@ struct ServerCapacity {
 
 struct PoolInput {
   PoolId id;
-  std::optional<Evidence> evidence;
-  int reserved = 0;          // slots kept for this pool's role
-  std::optional<int> limit;  // the most connections that its role may hold
+  Evidence evidence;
+  std::vector<Quota> quotas;  // the reservations and caps that its connections count towards
 };
 
-enum class Confidence { none, low, medium, high };
+enum class Confidence { low, medium, high };
+inline constexpr const char* kInsufficientData = "insufficient data";
 
 const char* name_of(Confidence confidence);
 
 // One pool's size, with each step that led to it.
 struct Sizing {
-  Confidence confidence = Confidence::none;
+  Confidence confidence = Confidence::low;
   Workload workload;
   double cores = 0;  // its share
   Bottleneck bottleneck = Bottleneck::cpu;

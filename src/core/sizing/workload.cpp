@@ -87,9 +87,10 @@ Workload workload_of(const Load& load) {
 
   const double between = each(load, M::between);
   const double turnaround = std::min({each(load, M::quick_between), between, kLongestTurnaround});
-  const double local = load.per(M::local_sessions, M::sessions);
+  const double local = each(load, M::local);
   const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
-  const double spare = positive(between - 3 * turnaround);
+  const double unused = load.per(M::sessions, M::transactions) - load.per(M::hold, M::transactions);
+  const double spare = positive(std::max(between, unused) - 3 * turnaround);
   w.saturated = load[M::pooler_seconds] > 0 ? w.waiting >= 0.5 : spare < 0.1 * w.hold;
 
   const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),

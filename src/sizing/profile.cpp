@@ -1,0 +1,188 @@
+// Locking: `lock` guards the inboxes. A backend never waits for it; it reports later instead.
+#include "sizing/profile.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/sizing/latencies.h"
+#include "sessions/login.h"
+#include "sessions/pools.h"
+#include "sessions/tracking.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "common/ip.h"
+#include "libpq/libpq-be.h"
+#include "storage/ipc.h"
+}
+
+namespace pool_manager {
+namespace {
+
+using core::Measure;
+using core::seconds_in;
+
+constexpr Duration kShortestPace = std::chrono::milliseconds(200);
+constexpr Duration kPacePerSession = std::chrono::milliseconds(2);  // 500 reports a second
+constexpr double kQuickShare = 0.1;
+
+struct Profile {
+  core::Load load;
+  core::Latencies in_client;  // of whole transactions
+  core::Latencies between;
+  core::Latencies commit;
+};
+
+// Running totals that the kernel keeps for this process.
+struct Usage {
+  double cpu = 0;
+  double run_queue = 0;
+  double wakeups = 0;
+};
+
+Profile* inboxes = nullptr;
+Published<Duration>* pace = nullptr;
+LWLock* lock = nullptr;
+
+struct {
+  Profile unreported;
+  Usage reported;
+  Time reported_at;
+  Time last_reply;
+  Time commit_start;
+  Duration in_client{};
+  int pool = 0;
+  bool in_transaction = false;
+  bool local = false;
+} own;
+
+Usage read_usage() {
+  rusage spent{};
+  getrusage(RUSAGE_SELF, &spent);
+  const auto seconds = [](timeval time) {
+    return seconds_in(std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec));
+  };
+  Usage usage{seconds(spent.ru_utime) + seconds(spent.ru_stime), own.reported.run_queue,
+              static_cast<double>(spent.ru_nvcsw + spent.ru_nivcsw)};
+
+  // Its second number is the nanoseconds spent runnable but not running.
+  const int file = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return usage;
+  std::array<char, 96> text{};
+  const char* second = read(file, text.data(), text.size() - 1) > 0 ? strchr(text.data(), ' ') : nullptr;
+  if (second != nullptr) usage.run_queue = static_cast<double>(strtoull(second, nullptr, 10)) / 1e9;
+  close(file);
+  return usage;
+}
+
+void report() {
+  const Usage usage = read_usage();
+  core::Load& load = own.unreported.load;
+  load[Measure::cpu] = usage.cpu - own.reported.cpu;
+  load[Measure::run_queue] = usage.run_queue - own.reported.run_queue;
+  load[Measure::wakeups] = usage.wakeups - own.reported.wakeups;
+  load[Measure::local] = own.local ? load[Measure::profiled] : 0;
+  if (!LWLockConditionalAcquire(lock, LW_EXCLUSIVE)) return;
+  Profile& inbox = inboxes[own.pool];
+  inbox.load += load;
+  inbox.in_client += own.unreported.in_client;
+  inbox.between += own.unreported.between;
+  inbox.commit += own.unreported.commit;
+  LWLockRelease(lock);
+  own.unreported = {};
+  own.reported = usage;
+}
+
+bool client_is_local() {
+  std::array<std::array<char, NI_MAXHOST>, 2> hosts{};
+  for (const int end : {0, 1}) {
+    const SockAddr& address = end == 0 ? MyProcPort->laddr : MyProcPort->raddr;
+    pg_getnameinfo_all(&address.addr, static_cast<int>(address.salen), hosts[end].data(),
+                       NI_MAXHOST, nullptr, 0, NI_NUMERICHOST);
+  }
+  return hosts[0] == hosts[1];
+}
+
+void start_profile(Time now) {
+  own.pool = me.activity->pool;
+  own.local = client_is_local();
+  own.reported = read_usage();
+  own.reported_at = now;
+  before_shmem_exit(
+      [](int /*code*/, Datum /*argument*/) {
+        if (own.unreported.load[Measure::profiled] > 0) report();
+      },
+      0);
+}
+
+void finish_transaction(Time now) {
+  own.unreported.load[Measure::profiled] += 1;
+  own.unreported.load[Measure::in_client] += seconds_in(own.in_client);
+  own.unreported.in_client.add(std::exchange(own.in_client, {}).count());
+  if (std::chrono::abs(now - own.reported_at) < pace->get()) return;
+  own.reported_at = now;
+  report();
+}
+
+void follow_round_trip(const RoundTrip& trip) {
+  const Time last_reply = std::exchange(own.last_reply, trip.finished);
+  if (last_reply == kNoTime) return start_profile(trip.finished);
+  if (trip.received < last_reply) return;  // a bare Sync, which did no work
+
+  core::Load& load = own.unreported.load;
+  const Duration pause = trip.received - last_reply;
+  load[Measure::round_trips] += 1;
+  load[Measure::in_server] += seconds_in(std::max(trip.finished - trip.received, Duration::zero()));
+  if (own.in_transaction) {
+    own.in_client += pause;
+  } else {
+    load[Measure::between] += seconds_in(pause);
+    own.unreported.between.add(pause.count());
+  }
+  own.in_transaction = trip.state != core::State::Idle;
+  if (!own.in_transaction) finish_transaction(trip.finished);
+}
+
+// Only a transaction that wrote has a flush to wait for, and beside that two clock reads are nothing.
+void start_commit() {
+  own.commit_start = GetTopTransactionIdIfAny() != InvalidTransactionId ? current_time() : kNoTime;
+}
+
+void finish_commit() {
+  const Time start = std::exchange(own.commit_start, kNoTime);
+  if (start == kNoTime) return;
+  const Duration taken = std::max(current_time() - start, Duration::zero());
+  own.unreported.load[Measure::commit] += seconds_in(taken);
+  own.unreported.commit.add(taken.count());
+}
+
+double when_quick(const core::Latencies& latencies) {
+  return latencies.quantile(kQuickShare) * latencies.count();
+}
+
+}  // namespace
+
+void install_profile() {
+  request_shared<inboxes>("pool_manager profiles", pool_capacity());
+  request_shared<pace>("pool_manager profile pace");
+  request_lock("pool_manager_profiles", &lock);
+  on_ready_for_query.add(follow_round_trip);
+  on_commit_start.add(start_commit);
+  on_transaction_end.add(finish_commit);
+}
+
+void collect_profile(int pool, core::Load& load) {
+  Profile profile;
+  with_lock(lock, LW_EXCLUSIVE, [&] { profile = std::exchange(inboxes[pool], {}); });
+  load += profile.load;
+  load[Measure::quick_in_client] += when_quick(profile.in_client);
+  load[Measure::quick_between] += when_quick(profile.between);
+  load[Measure::quick_commit] += when_quick(profile.commit);
+}
+
+void pace_profiles(size_t sessions) {
+  pace->set(std::max(kShortestPace, kPacePerSession * static_cast<int64_t>(sessions)));
+}
+
+}  // namespace pool_manager
