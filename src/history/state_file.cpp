@@ -48,7 +48,7 @@ std::string read_file(off_t size, std::vector<core::Event>& events) {
     timeline->restore(sections[kTimeline]);
     shortages->restore(sections[kShortages]);
     peaks->restore(sections[kPeaks]);
-    events = core::restore_events(sections[kEvents]);
+    events = core::parse_events(sections[kEvents]);
     return "";
   } catch (const std::exception& problem) {
     return problem.what();

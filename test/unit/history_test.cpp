@@ -125,7 +125,7 @@ struct State {
     timeline.restore(parts[0]);
     shortages.restore(parts[1]);
     peaks.restore(parts[2]);
- events = restore_events(parts[3]);
+ events = parse_events(parts[3]);
   }
 };
 

@@ -18,7 +18,7 @@ std::string save_events(Span<const Event> events) {
   return bytes;
 }
 
-std::vector<Event> restore_events(std::string_view bytes) {
+std::vector<Event> parse_events(std::string_view bytes) {
   std::vector<Event> events;
   while (!bytes.empty()) {
     Event& event = events.emplace_back(take<Event>(bytes));

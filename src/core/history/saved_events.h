@@ -11,6 +11,6 @@
 namespace pool_manager::core {
 
 std::string save_events(Span<const Event> events);
-std::vector<Event> restore_events(std::string_view bytes);  // throws DamagedState
+std::vector<Event> parse_events(std::string_view bytes);  // throws DamagedState
 
 }  // namespace pool_manager::core

@@ -1,0 +1,134 @@
+"""Pool sizes from real traffic. The bounds are wide, since the machine may be busy with more."""
+
+import contextlib
+import os
+import subprocess
+
+import pytest
+
+from harness import program, wait_for
+
+CLIENT_TIME = "BEGIN;\nSELECT 1;\n\\sleep 100 ms\nCOMMIT;\n"
+HOT_ROW = "BEGIN;\nUPDATE hot SET n = n + 1;\n\\sleep 20 ms\nCOMMIT;\n"
+
+
+@pytest.fixture(scope="module")
+def shared_server(make_module_server):
+    return make_module_server({"max_connections": 100})
+
+
+@contextlib.contextmanager
+def traffic(server, user, script, *options):
+    path = server.write_file(f"{user}.sql", script)
+    with subprocess.Popen([program("pgbench"), "-n", "-T600", "-f", path, *options],
+                          env=server.environment(user), stdout=subprocess.DEVNULL) as pgbench:
+        try:
+            yield
+        finally:
+            pgbench.terminate()
+
+
+def size_of(server, user):
+    rows = server.records("SELECT * FROM pool_manager.pool_sizes WHERE rolname = %s", [user])
+    return rows[0] if rows else {}
+
+
+def advice(server, user, instances=1):
+    return server.records(
+        "SELECT * FROM pool_manager.recommend_pool_size(%s, %s)", [user, instances])[0]
+
+
+def wait_for_size(server, user, bottleneck):
+    wait_for(lambda: size_of(server, user).get("bottleneck") == bottleneck,
+             f"the bottleneck of {user} to be {bottleneck}", timeout=60)
+    return size_of(server, user)
+
+
+def test_each_kind_of_load_gets_its_own_size_and_reason(server, role):
+    starved, locked, paced, sleeper, churning = (role() for _ in range(5))
+    server.sql("CREATE TABLE hot AS SELECT 0 AS n; GRANT ALL ON hot TO PUBLIC")
+    with traffic(server, starved, CLIENT_TIME, "-c2"), \
+            traffic(server, locked, HOT_ROW, "-c20"), \
+            traffic(server, paced, CLIENT_TIME, "-c30", "-R30"), \
+            traffic(server, sleeper, "SELECT pg_sleep(0.1)", "-c2"), \
+            traffic(server, churning, "SELECT 1", "-C", "-R10"):
+        size = wait_for_size(server, starved, "pool size")
+        assert size["recommended"] > 10 and size["current"] == 2
+        assert size["confidence"] == "low"
+        assert size["client_time"] > 0.8 * size["hold_time"]
+        assert "starved" in size["reason"] and "client work" in size["reason"]
+
+        size = wait_for_size(server, locked, "locks")
+        assert size["recommended"] <= 4
+        assert size["lock_time"] > 0.7 * size["hold_time"]
+
+        size = wait_for_size(server, paced, "demand")
+        assert 3 <= size["recommended"] <= 15
+        assert size["transactions_per_second"] == pytest.approx(30, rel=0.6)
+
+        size = wait_for_size(server, sleeper, "pool size")
+        assert size["other_wait_time"] > 0.7 * size["hold_time"]
+
+        wait_for(lambda: "connection per request" in advice(server, churning)["reason"])
+        assert server.value("SELECT sum(recommended) FROM pool_manager.pool_sizes") <= 80
+    server.sql("DROP TABLE hot")
+
+
+def test_an_overloaded_server_is_told_to_shrink_its_pool(server, role):
+    app = role()
+    server.configure({"pool_manager.cores": 2})
+    try:
+        with traffic(server, app, "SELECT sum(g) FROM generate_series(1, 50000) g", "-c30"):
+            size = wait_for_size(server, app, "CPU")
+    finally:
+        server.configure({"pool_manager.cores": None})
+    assert size["recommended"] <= 8
+    assert size["cpu_time"] + size["run_queue_time"] > 0.8 * size["hold_time"]
+    assert "2 cores (pool_manager.cores)" in size["reason"]
+
+
+def test_five_replicas_get_one_total_that_fits_max_connections(server, role):
+    app = role()
+    with traffic(server, app, CLIENT_TIME.replace("100 ms", "500 ms"), "-c25"):
+        wait_for(lambda: advice(server, app)["total"] == 80, timeout=60)
+    split = advice(server, app, 5)
+    assert (split["total"], split["per_instance"]) == (80, 16)
+    assert "max_connections = 100" in split["reason"]
+    assert "pooler is needed" in advice(server, app, 200)["reason"]
+
+    role("monitor", settings={"pool_manager.reserved_slots": 40})
+    split = advice(server, app, 5)
+    assert (split["total"], split["per_instance"]) == (55, 11)
+
+    server.sql(f"ALTER ROLE {app} SET pool_manager.max_slots = 12")
+    assert advice(server, app)["total"] == 12
+    server.sql(f"ALTER ROLE {app} CONNECTION LIMIT 7")
+    assert advice(server, app)["total"] == 7
+
+    server.sql("SELECT pool_manager.reset_stats()")
+    assert advice(server, app)["confidence"] == "insufficient data"
+
+
+def test_a_connected_pool_without_traffic_has_no_size(server, role):
+    app = role()
+    with server.connect(app):
+        size = size_of(server, app)
+    assert (size["recommended"], size["current"]) == (None, 1)
+    assert size["confidence"] == "insufficient data"
+
+
+def test_a_server_confined_to_one_cpu_counts_one_core_and_says_why(server):
+    def cores():
+        return server.rows("SELECT * FROM pool_manager.cores()", user="postgres")[0]
+
+    allowed = os.sched_getaffinity(server.pid)
+    unconfined = cores()
+    assert 0 < unconfined[0] <= len(allowed)
+    os.sched_setaffinity(server.pid, {min(allowed)})
+    try:
+        count, source = (1, "CPU affinity") if unconfined[0] > 1 else unconfined
+        assert cores() == (count, source)
+        assert f"cores ({source})" in server.value(
+            "SELECT reason FROM pool_manager.plan_pool_size(100, '5ms')", user="postgres")
+    finally:
+        os.sched_setaffinity(server.pid, allowed)
