@@ -1,6 +1,4 @@
--- History
-
-CREATE FUNCTION pool_manager.read_history(since timestamptz DEFAULT '-infinity')
+CREATE FUNCTION read_history(since timestamptz DEFAULT '-infinity')
 RETURNS TABLE (
     at timestamptz, datname name, rolname name, width interval, observed interval,
     transactions bigint, transactions_per_second float8, statements bigint,
@@ -9,26 +7,26 @@ RETURNS TABLE (
     idle_in_transaction float8, lock_waiting float8, queued float8, queue_time interval,
     pooler_waiting float8, pooler_longest_wait interval)
 AS 'MODULE_PATHNAME', 'pool_manager_read_history' LANGUAGE C STRICT;
-COMMENT ON FUNCTION pool_manager.read_history(timestamptz) IS
-    'the rows of the history view whose buckets end after a given time';
+COMMENT ON FUNCTION read_history(timestamptz) IS
+    'The rows of the history view whose buckets end after a given time';
 
-CREATE VIEW pool_manager.history AS SELECT * FROM pool_manager.read_history();
-COMMENT ON VIEW pool_manager.history IS
-    'activity of each pool, by 10 seconds for an hour and by 30 minutes for a week';
+CREATE VIEW history AS SELECT * FROM read_history();
+COMMENT ON VIEW history IS
+    'Activity of each pool, by 10 seconds for an hour and by 30 minutes for a week';
 
-CREATE FUNCTION pool_manager.read_slot_shortages()
+CREATE FUNCTION read_slot_shortages()
 RETURNS TABLE (
     at timestamptz, in_use integer, datname name, rolname name, application_name text,
     sessions integer, active integer, idle integer, idle_in_transaction integer)
 AS 'MODULE_PATHNAME', 'pool_manager_read_slot_shortages' LANGUAGE C ROWS 100;
-COMMENT ON FUNCTION pool_manager.read_slot_shortages() IS 'the rows of the slot_shortages view';
+COMMENT ON FUNCTION read_slot_shortages() IS 'Internal: the rows of the slot_shortages view';
 
-CREATE VIEW pool_manager.slot_shortages AS SELECT * FROM pool_manager.read_slot_shortages();
-COMMENT ON VIEW pool_manager.slot_shortages IS
-    'who held the connection slots each time they ran out';
+CREATE VIEW slot_shortages AS SELECT * FROM read_slot_shortages();
+COMMENT ON VIEW slot_shortages IS
+    'Who held the connection slots each time they ran out';
 
 GRANT EXECUTE ON FUNCTION
-    pool_manager.read_history(timestamptz),
-    pool_manager.read_slot_shortages()
+    read_history(timestamptz),
+    read_slot_shortages()
 TO PUBLIC;
-GRANT SELECT ON pool_manager.history, pool_manager.slot_shortages TO PUBLIC;
+GRANT SELECT ON history, slot_shortages TO PUBLIC;

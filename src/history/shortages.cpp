@@ -45,7 +45,8 @@ core::Event event_for(const core::Shortage& shortage) {
   });
   event.application = largest.application;
   event.detail = psprintf(
-      "Connection slots ran out with %d sessions, of which role \"%s\" held %d (%d idle, %d idle in "
+      "Connection slots ran out with %d sessions, of which role \"%s\" held %d (%d idle, %d idle "
+      "in "
       "transaction). See pool_manager.slot_shortages.",
       shortage.in_use, event.role.c_str(), largest.sessions, largest.idle,
       largest.idle_in_transaction);

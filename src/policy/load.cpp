@@ -38,7 +38,8 @@ struct SettingsRow {
 void add_role(Catalog& catalog, HeapTuple tuple) {
   const auto& role = form_of<FormData_pg_authid>(tuple);
   guarded([&] {
-    catalog.roles[role.oid] = {NameStr(role.rolname), role.rolsuper, role.rolcanlogin};
+    catalog.roles[role.oid] = {NameStr(role.rolname), role.rolsuper, role.rolcanlogin,
+                               role.rolconnlimit};
   });
 }
 

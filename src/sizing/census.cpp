@@ -49,8 +49,9 @@ void count_contended_locks(Span<const Session*> waiters, Span<Census> pools) {
   for (const Session* waiter : waiters) {
     const LOCK* lock = static_cast<volatile PGPROC&>(process_of(waiter->slot)).waitLock;
     if (lock == nullptr || lock->tag.locktag_type == LOCKTAG_TUPLE) continue;
-    const bool holder_waits = lock->tag.locktag_type == LOCKTAG_TRANSACTION &&
-                              std::binary_search(xids.begin(), xids.end(), lock->tag.locktag_field1);
+    const bool holder_waits =
+        lock->tag.locktag_type == LOCKTAG_TRANSACTION &&
+        std::binary_search(xids.begin(), xids.end(), lock->tag.locktag_field1);
     if (!holder_waits) *end++ = {waiter->pool, lock};
   }
   std::sort(heads.begin(), end);

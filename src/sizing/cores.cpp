@@ -23,9 +23,9 @@ const core::Cores& detected_cores() {
   static std::chrono::steady_clock::time_point expires;
   const auto now = std::chrono::steady_clock::now();
   if (now >= expires) {
-    detected = core::detect_cores(static_cast<int>(allowed_cpus().size()),
-                                  static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)),
-                                  core::read_system_file);
+    detected =
+        core::detect_cores(static_cast<int>(allowed_cpus().size()),
+                           static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), core::read_system_file);
     expires = now + std::chrono::seconds(5);
   }
   return detected;

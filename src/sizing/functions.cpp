@@ -21,8 +21,8 @@ using core::duration_of;
 
 void require(bool valid, const char* argument, const char* must_be) {
   if (valid) return;
-  ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                  errmsg("%s must be %s", argument, must_be)));
+  ereport(ERROR,
+          (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must be %s", argument, must_be)));
 }
 
 int instances_argument(FunctionCallInfo fcinfo, int index) {

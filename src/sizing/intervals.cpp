@@ -50,7 +50,8 @@ void count_growth(Span<PoolTotals> totals, Span<PoolInterval> pools) {
     explained += previous[i].counters;
     if (i != kOtherPool) {
       const bool same = previous[i].epoch == totals[i].epoch;
-      pools[i].counts = same ? growth(totals[i].counters, previous[i].counters) : totals[i].counters;
+      pools[i].counts =
+          same ? growth(totals[i].counters, previous[i].counters) : totals[i].counters;
       explained += pools[i].counts;
     }
     previous[i] = {totals[i].epoch, totals[i].counters};
@@ -103,7 +104,8 @@ void follow_tick(Tick& tick) {
   if (!tick.regular) return;
   take_census(tick.sessions, census);
   ticks += 1;
-  if (std::chrono::abs(tick.now - started) > kInterval - kTickInterval / 2) finish_interval(tick.now);
+  if (std::chrono::abs(tick.now - started) > kInterval - kTickInterval / 2)
+    finish_interval(tick.now);
 }
 
 void reset_measurements() {

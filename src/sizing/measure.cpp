@@ -73,7 +73,8 @@ void measure(const LastInterval& interval) {
     if (interval.pools[i].pool == kOtherPool) continue;
     loads[i][Measure::machine_busy] = busy;
     // A client's work goes with the number of its requests.
-    loads[i][Measure::outside_cpu] = outside * loads[i][Measure::round_trips] / std::max(round_trips, 1.0);
+    loads[i][Measure::outside_cpu] =
+        outside * loads[i][Measure::round_trips] / std::max(round_trips, 1.0);
     guarded([&] { peaks->add(interval.pools[i].id, interval.end, loads[i]); });
   }
 }

@@ -70,7 +70,8 @@ Usage read_usage() {
   const int file = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
   if (file < 0) return usage;
   std::array<char, 96> text{};
-  const char* second = read(file, text.data(), text.size() - 1) > 0 ? strchr(text.data(), ' ') : nullptr;
+  const char* second =
+      read(file, text.data(), text.size() - 1) > 0 ? strchr(text.data(), ' ') : nullptr;
   if (second != nullptr) usage.run_queue = static_cast<double>(strtoull(second, nullptr, 10)) / 1e9;
   close(file);
   return usage;
@@ -144,7 +145,8 @@ void follow_round_trip(const RoundTrip& trip) {
   if (!own.in_transaction) finish_transaction(trip.finished);
 }
 
-// Only a transaction that wrote has a flush to wait for, and beside that two clock reads are nothing.
+// Only a transaction that wrote has a flush to wait for, and beside that two clock reads are
+// nothing.
 void start_commit() {
   own.commit_start = GetTopTransactionIdIfAny() != InvalidTransactionId ? current_time() : kNoTime;
 }

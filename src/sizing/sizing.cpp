@@ -27,6 +27,8 @@ void apply_catalog(const core::Catalog& catalog, std::vector<core::PoolInput>& p
     const core::Scope scope{pool.id.role, pool.id.database};
     const core::Claim claim(catalog, scope, core::resolve(catalog, scope.role, scope.database));
     pool.quotas.assign(claim.quotas().begin(), claim.quotas().end());
+    const core::Role& role = catalog.roles.at(scope.role);
+    if (role.connection_limit > 0 && !role.superuser) pool.connection_limit = role.connection_limit;
   }
 }
 

@@ -117,7 +117,8 @@ struct State {
   std::vector<Event> events;
 
   [[nodiscard]] std::vector<std::string> sections() const {
-    return {timeline.save(), shortages.save(), peaks.save(), save_events({events.data(), events.size()})};
+    return {timeline.save(), shortages.save(), peaks.save(),
+            save_events({events.data(), events.size()})};
   }
 
   void restore(const std::string& file) {
@@ -125,7 +126,7 @@ struct State {
     timeline.restore(parts[0]);
     shortages.restore(parts[1]);
     peaks.restore(parts[2]);
- events = parse_events(parts[3]);
+    events = parse_events(parts[3]);
   }
 };
 

@@ -123,7 +123,7 @@ TEST(Sizing, NeverExceedsBudgetReservationsOrLimits) {
       const double think = 0.001 * (1 + up_to(50));
       pools.push_back(pool_of(second_of(4, 4 / (think + 0.0003), 0.0002, think, false), 10 + i));
       Quota& quota = pools.back().quotas.front();
- server.unreserved -= quota.reserved = up_to(10);
+      server.unreserved -= quota.reserved = up_to(10);
       quota.max_slots = up_to(3) == 0 ? 1 + up_to(30) : 1000;
     }
     server.unreserved -= up_to(25);

@@ -29,6 +29,7 @@ struct Role {
   Name name;
   bool superuser = false;
   bool can_login = false;
+  int connection_limit = -1;
 };
 
 struct Database {

@@ -15,7 +15,7 @@ enum class Measure {
 
   // Reported by the backends about themselves, a little late: use only as ratios of one another.
   profiled,  // transactions
-  local,  // those whose client runs on this machine
+  local,     // those whose client runs on this machine
   round_trips,
   in_server,  // from a request's arrival to its reply
   in_client,  // from a reply to the next request of the same transaction
@@ -31,7 +31,7 @@ enum class Measure {
 
   // Sampled numbers of sessions, times the seconds for which each sample stands.
   sessions,
-  busy,            // in a transaction
+  busy,  // in a transaction
   lock_waiters,
   contended_locks,  // locks that have waiters, and whose holder is not itself waiting
   io_waiters,

@@ -75,7 +75,8 @@ class Budget {
       : left_(pool_budget(server)), unreserved_(server.unreserved) {}
 
   int room_for(const PoolInput& pool) {
-    int room = std::min(left_, std::max(unreserved_, 0) + unused_reservations(pool));
+    int room = std::min({left_, std::max(unreserved_, 0) + unused_reservations(pool),
+                         pool.connection_limit - of_role_[pool.id.role]});
     for (const Quota& quota : pool.quotas) {
       if (quota.max_slots > 0) room = std::min(room, quota.max_slots - held_[quota.scope]);
     }
@@ -84,6 +85,7 @@ class Budget {
 
   void take_one(const PoolInput& pool) {
     --left_;
+    ++of_role_[pool.id.role];
     if (unused_reservations(pool) == 0) --unreserved_;
     for (const Quota& quota : pool.quotas) ++held_[quota.scope];
   }
@@ -91,13 +93,15 @@ class Budget {
  private:
   int unused_reservations(const PoolInput& pool) {
     int most = 0;
-    for (const Quota& quota : pool.quotas) most = std::max(most, quota.reserved - held_[quota.scope]);
+    for (const Quota& quota : pool.quotas)
+      most = std::max(most, quota.reserved - held_[quota.scope]);
     return most;
   }
 
   int left_;
   int unreserved_;
   std::map<Scope, int> held_;
+  std::map<Oid, int> of_role_;
 };
 
 // Hands out connections in rounds, one to each pool that wants another. Every pool gets its first.

@@ -22,6 +22,7 @@ struct PoolInput {
   PoolId id;
   Evidence evidence;
   std::vector<Quota> quotas;  // the reservations and caps that its connections count towards
+  int connection_limit = Model::kLargest;  // of its role
 };
 
 enum class Confidence { low, medium, high };

@@ -95,7 +95,7 @@ Workload workload_of(const Load& load) {
 
   const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),
                                               w.parts.client + between, each(load, M::cpu)});
-  w.think = think_time(load, crowded ? between : wakeup_wait(load));
+  w.think = think_time(load, crowded && w.saturated ? between : wakeup_wait(load));
   w.commit = std::min(each(load, M::commit), 2 * each(load, M::quick_commit));
   w.demand.cpu = each(load, M::cpu) + client_cpu;
   w.demand.io = positive(w.parts.io - each(load, M::commit));
