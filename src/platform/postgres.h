@@ -19,6 +19,10 @@
 extern "C" {
 #include <postgres.h>
 
+// This check of the list macros uses a built-in that only C has.
+#undef AssertVariableIsOfTypeMacro
+#define AssertVariableIsOfTypeMacro(variable, type) ((void)0)
+
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
