@@ -1,0 +1,1 @@
+"""A tour of the extension on a throwaway server. Start it with scripts/demo."""
