@@ -3,7 +3,9 @@
 extern "C" {
 #include "access/xlogutils.h"
 #include "catalog/pg_tablespace_d.h"
+#include "libpq/hba.h"
 #include "postmaster/postmaster.h"
+#include "storage/fd.h"
 #include "utils/acl.h"
 #include "utils/relmapper.h"
 }
@@ -88,6 +90,34 @@ bool confers_membership([[maybe_unused]] const FormData_pg_auth_members& grant) 
   return grant.inherit_option || grant.set_option;
 #else
   return true;
+#endif
+}
+
+std::optional<bool> hba_file_is_valid() {
+#if PG_VERSION_NUM >= 150000
+  List* lines = NIL;
+#if PG_VERSION_NUM >= 160000
+  FILE* file = open_auth_file(HbaFileName, DEBUG3, 0, nullptr);
+  if (file == nullptr) return false;
+  tokenize_auth_file(HbaFileName, file, &lines, DEBUG3, 0);
+#else
+  FILE* file = AllocateFile(HbaFileName, "r");
+  if (file == nullptr) return false;
+  tokenize_auth_file(HbaFileName, file, &lines, DEBUG3);
+#endif
+  bool valid = lines != NIL;
+  for (int i = 0; valid && i < list_length(lines); ++i) {
+    auto* line = static_cast<TokenizedAuthLine*>(list_nth(lines, i));
+    valid = line->err_msg == nullptr && parse_hba_line(line, DEBUG3) != nullptr;
+  }
+#if PG_VERSION_NUM >= 160000
+  free_auth_file(file, 0);
+#else
+  FreeFile(file);
+#endif
+  return valid;
+#else
+  return std::nullopt;
 #endif
 }
 

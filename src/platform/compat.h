@@ -23,6 +23,9 @@ inline constexpr std::optional<TimeoutId> kTransactionTimer;
 #endif
 inline constexpr int kTransactionTimeoutCode = MAKE_SQLSTATE('2', '5', 'P', '0', '4');
 
+// Whether a name in pg_hba.conf that starts with a slash is a regular expression.
+inline constexpr bool kHbaHasPatterns = PG_VERSION_NUM >= 160000;
+
 inline bool has_transaction(const PGPROC& process) {
 #if PG_VERSION_NUM >= 170000
   return process.vxid.lxid != InvalidLocalTransactionId;
@@ -82,6 +85,10 @@ bool may_set_parameter(const char* name);
 
 // Whether a grant makes a member of a group, rather than only its administrator.
 bool confers_membership(const FormData_pg_auth_members& grant);
+
+// Whether a reload would accept pg_hba.conf as it is on disk. Version 14 keeps its parser to
+// itself.
+std::optional<bool> hba_file_is_valid();
 
 // The text of a string constant, to change in place; null for any other node.
 char* string_constant(Node* node);

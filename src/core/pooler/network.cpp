@@ -1,0 +1,46 @@
+#include "core/pooler/network.h"
+
+#include <algorithm>
+#include <functional>
+#include <sstream>
+
+namespace pool_manager::core::pooler {
+namespace {
+
+Address masked(Address address, const Address& mask) {
+  std::transform(address.begin(), address.end(), mask.begin(), address.begin(), std::bit_and<>());
+  return address;
+}
+
+}  // namespace
+
+std::string address_text(const Address& address) {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  if (address.size() == 4) {
+    for (std::size_t i = 0; i < 4; ++i) text << (i > 0 ? "." : "") << int{address[i]};
+  } else {
+    for (std::size_t i = 0; i < address.size(); i += 2) {
+      text << (i > 0 ? ":" : "") << std::hex << address[i] * 256 + address[i + 1];
+    }
+  }
+  return text.str();
+}
+
+Network Network::with_prefix(const Address& address, std::size_t bits) {
+  Address mask(address.size());
+  for (std::size_t bit = 0; bit < std::min(bits, mask.size() * 8); ++bit) {
+    mask[bit / 8] |= 0x80U >> (bit % 8);
+  }
+  return {address, mask};
+}
+
+bool Network::contains(const Address& other) const {
+  return other.size() == address.size() && masked(other, mask) == masked(address, mask);
+}
+
+std::string Network::text() const {
+  return address_text(masked(address, mask)) + " " + address_text(mask);
+}
+
+}  // namespace pool_manager::core::pooler

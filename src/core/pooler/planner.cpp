@@ -1,0 +1,153 @@
+#include "core/pooler/planner.h"
+
+#include <algorithm>
+
+namespace pool_manager::core::pooler {
+
+void Planner::adopt(Roster roster, int processes, int starting_size) {
+  std::swap(roster, roster_);
+  processes_ = processes;
+  starting_size_ = starting_size;
+
+  std::map<Scope, Pool*> pools;
+  std::set<std::string> databases;
+  for (Pool& pool : roster_.pools) {
+    if (!pool.fixed) pool.wanted = start_of(pool);
+    pools[pool.scope()] = &pool;
+    databases.insert(pool.database);
+  }
+  for (const Pool& before : roster.pools) {
+    const auto found = pools.find(before.scope());
+    Pool* pool = found == pools.end() ? nullptr : found->second;
+    // An open connection would go on as a role that is gone, or in the belief of another mode.
+    if (pool == nullptr || pool->mode != before.mode || pool->label() != before.label()) {
+      reconnect(before.database);
+    }
+    if (pool != nullptr) {
+      inherit(*pool, before);
+    } else {
+      states_.erase(before.scope());
+    }
+  }
+  for (auto epoch = epochs_.begin(); epoch != epochs_.end();) {
+    epoch = databases.count(epoch->first) > 0 ? std::next(epoch) : epochs_.erase(epoch);
+  }
+  refit();
+}
+
+void Planner::inherit(Pool& pool, const Pool& before) {
+  pool.in_use = before.in_use;
+  std::string& reason = states_[pool.scope()].reason;
+  if (pool.fixed && (!before.fixed || pool.wanted != before.wanted)) {
+    reason = "pool_size was set to " + std::to_string(pool.wanted);
+  } else if (!pool.fixed && pool.in_use) {
+    pool.wanted = before.fixed ? before.size : before.wanted;
+  } else if (!pool.fixed && before.fixed) {
+    reason = "pool_size was set to auto";
+  }
+}
+
+void Planner::observe(Clock::time_point now, const Observations& seen, bool may_resize) {
+  const Observation nothing;
+  bool changed = false;
+  for (Pool& pool : roster_.pools) {
+    const auto found = seen.find(pool.scope());
+    const Observation& observation = found == seen.end() ? nothing : found->second;
+    State& state = states_[pool.scope()];
+    // PgBouncer closes only idle connections, and a pool with a queue never has one.
+    if (std::exchange(state.shrunk, false) && observation.servers > state.most) {
+      reconnect(pool.database);
+    }
+    const std::pair before(pool.in_use, pool.wanted);
+    pool.in_use = observation.clients + observation.servers > 0;
+    if (!pool.fixed && !pool.in_use && before.first) {
+      pool.wanted = start_of(pool);
+      state.reason = "it has no clients and no connections left";
+    } else if (!pool.fixed && pool.in_use && may_resize) {
+      steer(now, pool, observation);
+    }
+    changed |= before != std::pair(pool.in_use, pool.wanted);
+  }
+  if (changed) refit();
+}
+
+bool Planner::release(const std::string& database, const Observations& seen) {
+  int servers = 0;
+  for (const Pool& pool : roster_.pools) {
+    const auto found = seen.find(pool.scope());
+    if (pool.database != database || found == seen.end()) continue;
+    if (found->second.clients > 0) return false;
+    servers += found->second.servers;
+  }
+  if (servers > 0) reconnect(database);
+  return true;
+}
+
+void Planner::reconnect(const std::string& database) { epochs_[database] = ++revision_; }
+
+int Planner::start_of(const Pool& pool) const {
+  const int least = pool.mode == PoolMode::Session ? kUnmeasuredSize : processes_;
+  return std::max(starting_size_, least);
+}
+
+int Planner::target_of(const Pool& pool, const Observation& seen, std::string& why) const {
+  const int start = start_of(pool);
+  if (pool.mode == PoolMode::Session) {
+    why = "each of its " + std::to_string(seen.clients) + " sessions needs a connection";
+    return std::max(start, seen.clients + seen.clients / 4);
+  }
+  if (seen.recommended) {
+    why = seen.reason;
+    // Spare connections cost nothing until clients compete for them.
+    return std::max(*seen.recommended, seen.waiting > 0 ? processes_ : start);
+  }
+  why = std::to_string(seen.busy) + " connections are busy; too few transactions to measure";
+  return std::max({start, seen.busy, std::min(seen.busy + seen.waiting, kUnmeasuredSize)});
+}
+
+void Planner::steer(Clock::time_point now, Pool& pool, const Observation& seen) {
+  State& state = states_[pool.scope()];
+  std::string why;
+  const int target = target_of(pool, seen, why);
+  // Clients also wait while the pool is paused or still connecting, which a larger one cannot cure.
+  const bool has_queue = seen.waiting > 0 && seen.busy * processes_ >= pool.size;
+  const int next = state.resizer.next_size(now, pool.size, target, has_queue);
+  if (next == pool.size) {
+    // A wish that the limits denied stands only while it is still wanted and one step away.
+    pool.wanted = std::min({pool.wanted, std::max(target, pool.size), pool.size * 2});
+    return;
+  }
+  pool.wanted = next;
+  state.reason = has_queue ? std::to_string(seen.waiting) + " clients are waiting; " + why : why;
+}
+
+// A role has a pool in every database, so one event speaks for all those that are not in use.
+void Planner::note_size(const Pool& pool, std::set<Oid>& reported_roles) {
+  State& state = states_[pool.scope()];
+  const std::string reason = std::exchange(state.reason, {});
+  const bool matters =
+      pool.in_use || (!reason.empty() && reported_roles.count(pool.role->oid) == 0);
+  if (matters && state.size != 0 && state.size != pool.size) {
+    reported_roles.insert(pool.role->oid);
+    resizes_.push_back({pool.role->name, pool.database,
+                        "from " + std::to_string(state.size) + " to " + std::to_string(pool.size) +
+                            ": " +
+                            (reason.empty() ? "its share of the connections changed" : reason)});
+  }
+  state.shrunk |= pool.size + pool.reserve < state.most;
+  state.size = pool.size;
+  state.most = pool.size + pool.reserve;
+}
+
+void Planner::refit() {
+  problems_ = fit_pools(roster_.pools, roster_.limits, processes_);
+  std::set<Oid> reported;
+  for (const bool in_use : {true, false}) {
+    for (const Pool& pool : roster_.pools) {
+      if (pool.in_use == in_use) note_size(pool, reported);
+    }
+  }
+  ++revision_;
+}
+
+}  // namespace pool_manager::core::pooler

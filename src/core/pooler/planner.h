@@ -1,0 +1,83 @@
+// Keeps the size of every managed pool, and decides when server connections must be replaced.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/pooler/resizer.h"
+#include "core/pooler/roster.h"
+
+namespace pool_manager::core::pooler {
+
+// What the pooler and the recommender say about one pool.
+struct Observation {
+  int clients = 0;  // waiting ones included
+  int waiting = 0;
+  int servers = 0;
+  int busy = 0;
+  double longest_wait = 0;  // seconds
+  std::optional<int> recommended;
+  std::string reason;
+};
+
+using Observations = std::map<Scope, Observation>;
+
+struct Resize {
+  std::string role;
+  std::string database;
+  std::string detail;
+};
+
+class Planner {
+ public:
+  // Where a session pool starts, and how far a queue alone takes a pool with nothing measured.
+  static constexpr int kUnmeasuredSize = 20;
+
+  // Pools that were in the previous roster keep their size.
+  void adopt(Roster roster, int processes, int starting_size);
+
+  // One sample of all pools. Automatic sizes move only if `may_resize`.
+  void observe(Clock::time_point now, const Observations& seen, bool may_resize);
+
+  // Closes a database's server connections, unless it has clients. Says whether it had none.
+  bool release(const std::string& database, const Observations& seen);
+
+  [[nodiscard]] const Roster& roster() const { return roster_; }
+  [[nodiscard]] const std::map<std::string, int>& epochs() const { return epochs_; }
+  [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
+  // Rises whenever the pools or the epochs change.
+  [[nodiscard]] int revision() const { return revision_; }
+  std::vector<Resize> take_resizes() { return std::exchange(resizes_, {}); }
+
+ private:
+  struct State {
+    Resizer resizer;
+    int size = 0;
+    int most = 0;  // size and reserve
+    bool shrunk = false;
+    std::string reason;  // for the next change of size
+  };
+
+  [[nodiscard]] int start_of(const Pool& pool) const;
+  [[nodiscard]] int target_of(const Pool& pool, const Observation& seen, std::string& why) const;
+  void steer(Clock::time_point now, Pool& pool, const Observation& seen);
+  void inherit(Pool& pool, const Pool& before);
+  void note_size(const Pool& pool, std::set<Oid>& reported_roles);
+  void refit();
+  // Has the pooler close this database's server connections as each becomes free.
+  void reconnect(const std::string& database);
+
+  Roster roster_;
+  int processes_ = 1;
+  int starting_size_ = 1;
+  std::map<Scope, State> states_;
+  std::map<std::string, int> epochs_;
+  std::vector<Problem> problems_;
+  std::vector<Resize> resizes_;
+  int revision_ = 0;
+};
+
+}  // namespace pool_manager::core::pooler

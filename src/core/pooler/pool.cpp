@@ -1,0 +1,42 @@
+#include "core/pooler/pool.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace pool_manager::core::pooler {
+
+const char* mode_name(PoolMode mode) {
+  return info_of(Setting::PoolMode).choices.at(static_cast<std::size_t>(mode));
+}
+
+bool Problem::operator==(const Problem& other) const {
+  return std::tie(code, subject, detail) == std::tie(other.code, other.subject, other.detail);
+}
+
+std::string enclosed(std::string_view text, char mark) {
+  std::string result(1, mark);
+  for (const char c : text) result.append(c == mark ? 2 : 1, c);
+  return result + mark;
+}
+
+std::string then_reload(std::string instruction) {
+  std::replace_if(
+      instruction.begin(), instruction.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  return "-- " + instruction + "\nSELECT pg_reload_conf();";
+}
+
+std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value) {
+  return "ALTER ROLE " + enclosed(pool.role->name) + " IN DATABASE " + enclosed(pool.database) +
+         " SET pool_manager." + std::string(setting) + " = " + enclosed(value, '\'') + ";";
+}
+
+std::string joined(const std::vector<std::string>& items, std::string_view separator) {
+  std::string result;
+  for (const std::string& item : items) {
+    if (&item != items.data()) result += separator;
+    result += item;
+  }
+  return result;
+}
+
+}  // namespace pool_manager::core::pooler

@@ -1,0 +1,59 @@
+// The terms shared by everything that plans the managed PgBouncer.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/policy/catalog.h"
+
+namespace pool_manager::core::pooler {
+
+const char* mode_name(PoolMode mode);
+
+struct Problem {
+  bool critical = false;  // clients cannot get in
+  std::string code;
+  std::string subject;
+  std::string detail;
+  std::string fix;  // SQL
+
+  bool operator==(const Problem& other) const;
+};
+
+struct Role {
+  Oid oid = 0;
+  std::string name;
+  std::string secret;            // as in pg_authid; empty without a password that is valid now
+  std::set<std::string> groups;  // the roles it is a member of, at any depth, and itself
+};
+
+// One role in one database. Sizes count the server connections of all processes together.
+struct Pool {
+  Oid database_oid = 0;
+  std::string database;
+  const Role* role = nullptr;
+  PoolMode mode = PoolMode::Transaction;
+  bool fixed = false;   // pool_size is a number
+  bool in_use = false;  // it has clients or server connections
+  int wanted = 1;
+  int size = 0;     // what the limits leave of `wanted`
+  int reserve = 0;  // opened on top of `size` for clients that have waited a while
+
+  [[nodiscard]] Scope scope() const { return {role->oid, database_oid}; }
+  [[nodiscard]] std::string label() const { return role->name + " in " + database; }
+};
+
+// `text` between two `mark`s, with each `mark` inside it doubled: the quoting of SQL and PgBouncer.
+std::string enclosed(std::string_view text, char mark = '"');
+
+// A fix that SQL alone cannot make: the instruction as a comment, then a reload.
+std::string then_reload(std::string instruction);
+
+// ALTER ROLE ... IN DATABASE ... SET pool_manager.<setting> = <value>;
+std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value);
+
+std::string joined(const std::vector<std::string>& items, std::string_view separator);
+
+}  // namespace pool_manager::core::pooler

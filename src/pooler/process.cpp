@@ -1,0 +1,93 @@
+#include "pooler/process.h"
+
+#include <csignal>
+#include <utility>
+
+#include "pooler/program.h"
+
+namespace pool_manager {
+
+using core::pooler::Problem;
+using core::pooler::then_reload;
+
+PoolerState PoolerProcess::state() const {
+  if (!child_) return PoolerState::down;
+  if (stop_by_) return PoolerState::stopping;
+  if (silences_ >= kHungAfterSilences) return PoolerState::hung;
+  return is_up_ ? PoolerState::running : PoolerState::starting;
+}
+
+std::optional<Problem> PoolerProcess::problem() const {
+  if (state() == PoolerState::hung) {
+    return Problem{true, "pooler_hung", "PgBouncer process " + std::to_string(pid()),
+                   "it does not answer, and is replaced after " +
+                       std::to_string(kKillAfter.count()) + " s of silence",
+                   "SELECT * FROM pool_manager.managed_pooler;"};
+  }
+  if (failure_.empty()) return std::nullopt;
+  return Problem{true, "pooler_down", "PgBouncer", "it " + failure_ + ", and is being restarted",
+                 then_reload("If this lasts, see the lines marked pgbouncer in the server log.")};
+}
+
+void PoolerProcess::start(Clock::time_point now, std::vector<std::string> command) {
+  backoff_.attempted(now);
+  child_ = std::make_unique<Child>(std::move(command));
+  last_heard_ = now;
+  stop_by_.reset();
+  is_up_ = needs_reload_ = false;
+  silences_ = 0;
+  last_error_.clear();
+}
+
+void PoolerProcess::stop(Clock::time_point deadline) {
+  failure_.clear();
+  backoff_ = {};
+  if (child_ && !stop_by_) child_->signal(SIGINT);
+  stop_by_ = std::min(deadline, stop_by_.value_or(deadline));
+}
+
+void PoolerProcess::answered(Clock::time_point now) {
+  last_heard_ = now;
+  is_up_ = true;
+  silences_ = 0;
+  failure_.clear();
+}
+
+void PoolerProcess::was_silent(Clock::time_point now) {
+  if (is_up_ || now - last_heard_ > kStartPatience) ++silences_;
+}
+
+void PoolerProcess::tend(Clock::time_point now, std::vector<std::string>& log) {
+  if (!child_) return;
+  const std::optional<std::string> outcome = child_->outcome();
+  bool lost_the_port = false;
+  for (const std::string& line : child_->take_lines()) {
+    const std::string message = log_message(line);
+    if (message.rfind("LOG got SIGHUP", 0) != 0) log.push_back(message);  // one for each resize
+    if (message.rfind("FATAL ", 0) == 0 || message == line) last_error_ = ": " + message;
+    lost_the_port |= message.rfind("WARNING cannot listen", 0) == 0 &&
+                     message.find("already in use") != std::string::npos;
+  }
+  if (stop_by_) {
+    if (outcome || now >= *stop_by_) child_.reset();
+  } else if (outcome) {
+    fail(now, *outcome + last_error_, log);
+  } else if (lost_the_port) {
+    fail(now, "found its port taken", log);
+  } else if (state() == PoolerState::hung && now - last_heard_ > kKillAfter) {
+    fail(now, "stopped answering", log);
+  } else if (is_up_ && std::exchange(needs_reload_, false)) {
+    child_->signal(SIGHUP);
+  }
+}
+
+void PoolerProcess::fail(Clock::time_point now, const std::string& how,
+                         std::vector<std::string>& log) {
+  log.push_back("process " + std::to_string(pid()) + " " + how);
+  child_.reset();
+  failure_ = how;
+  ++failures_;
+  backoff_.failed(now);
+}
+
+}  // namespace pool_manager

@@ -1,0 +1,97 @@
+#include "pooler/sampling.h"
+
+#include "core/sizing/reason.h"
+#include "platform/guard.h"
+#include "pooler/shared.h"
+#include "sizing/sizing.h"
+
+namespace pool_manager {
+namespace {
+
+using core::pooler::Observation;
+using core::pooler::Observations;
+using core::pooler::Roster;
+
+constexpr std::chrono::seconds kConsoleTimeout(3);
+
+void add_row(Observation& pool, const ConsoleTable& table, int row) {
+  const auto count = [&](const char* column) {
+    return static_cast<int>(table.number(row, column));
+  };
+  pool.clients += count("cl_active") + count("cl_waiting");
+  pool.waiting += count("cl_waiting");
+  pool.busy += count("sv_active");
+  for (const char* state : {"sv_active", "sv_idle", "sv_used", "sv_tested", "sv_login"}) {
+    pool.servers += count(state);
+  }
+  pool.longest_wait = std::max(pool.longest_wait, count("maxwait") + count("maxwait_us") / 1e6);
+}
+
+Observations total_by_pool(Span<ConsoleReply> replies, const Roster& roster) {
+  std::map<std::pair<std::string_view, std::string_view>, Observation> by_name;
+  for (const ConsoleReply& reply : replies) {
+    const ConsoleTable& table = reply.tables[0];
+    for (int row = 0; row < table.row_count; ++row) {
+      const char* database = table.text(row, "database");
+      const char* role = table.text(row, "user");
+      if (database != nullptr && role != nullptr) add_row(by_name[{database, role}], table, row);
+    }
+  }
+  Observations seen;
+  for (const core::pooler::Pool& pool : roster.pools) {
+    const auto found = by_name.find({pool.database, pool.role->name});
+    if (found != by_name.end()) seen[pool.scope()] = found->second;
+  }
+  return seen;
+}
+
+}  // namespace
+
+Observations* sample_pools(Supervisor& supervisor, const Roster& roster) {
+  std::vector<PoolerProcess>& processes = supervisor.processes();
+  const int total = static_cast<int>(processes.size());
+  const Span<Console> consoles = allocate<Console>(total);
+  const Span<PoolerProcess*> asked = allocate<PoolerProcess*>(total);
+  int count = 0;
+  for (int i = 0; i < total; ++i) {
+    const PoolerState state = processes[i].state();
+    if (state == PoolerState::down || state == PoolerState::stopping) continue;
+    asked[count] = &processes[i];
+    consoles[count++] = console_of(i, total, supervisor.port());
+  }
+  if (count == 0) return nullptr;
+
+  const Span<ConsoleReply> replies(
+      ask_consoles(consoles.begin(), count, {"SHOW POOLS"}, kConsoleTimeout), count);
+  bool complete = true;
+  for (int i = 0; i < count; ++i) {
+    if (replies[i].error == nullptr) {
+      asked[i]->answered(Clock::now());
+    } else {
+      asked[i]->was_silent(Clock::now());
+      complete = false;
+    }
+  }
+  return complete ? &make_owned([&] { return total_by_pool(replies, roster); }) : nullptr;
+}
+
+void add_recommendations(Observations& seen, const Roster& roster, const core::Catalog& catalog) {
+  bool needed = false;
+  for (const core::pooler::Pool& pool : roster.pools) {
+    const auto found = seen.find(pool.scope());
+    if (found == seen.end() || found->second.clients + found->second.servers == 0) continue;
+    note_pooler_queue({pool.database_oid, pool.role->oid}, found->second.waiting,
+                      found->second.longest_wait);
+    needed |= !pool.fixed && pool.mode != core::PoolMode::Session;
+  }
+  if (!needed) return;
+  const PoolSizes& sizes = pool_sizes(catalog, std::nullopt);
+  for (auto& entry : seen) {
+    const core::Sizing* sizing = sizes.find({entry.first.database, entry.first.role});
+    if (sizing == nullptr) continue;
+    entry.second.recommended = sizing->wanted;
+    guarded([&] { entry.second.reason = core::reason_for(*sizing, sizes.server, 1); });
+  }
+}
+
+}  // namespace pool_manager
