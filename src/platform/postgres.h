@@ -2,6 +2,8 @@
 #pragma once
 
 // PostgreSQL's headers redefine names of the C library, so the C++ ones must be read first.
+#include <libintl.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
