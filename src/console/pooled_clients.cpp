@@ -1,0 +1,119 @@
+// The client that a pooler has linked to each of this server's backends.
+#include "platform/postgres.h"
+
+#include <arpa/inet.h>
+#include <netinet/in.h>
+
+extern "C" {
+#include "catalog/pg_type_d.h"
+#include "postmaster/postmaster.h"
+#include "utils/builtins.h"
+}
+
+#include "console/survey.h"
+#include "platform/guard.h"
+#include "platform/rows.h"
+#include "platform/sql_function.h"
+#include "sessions/snapshot.h"
+
+namespace pool_manager {
+namespace {
+
+// Views that are read in an emergency wait for this.
+constexpr std::chrono::milliseconds kTimeout{250};
+
+struct Backend {
+  int pid;
+  Oid role;
+  int client_port;  // 0 on a Unix socket, as PgBouncer has it
+};
+
+int port_of(const SockAddr& address) {
+  if (address.addr.ss_family == AF_INET) {
+    return ntohs(reinterpret_cast<const sockaddr_in*>(&address.addr)->sin_port);
+  }
+  if (address.addr.ss_family != AF_INET6) return 0;
+  return ntohs(reinterpret_cast<const sockaddr_in6*>(&address.addr)->sin6_port);
+}
+
+bool by_pid(const Backend& a, const Backend& b) { return a.pid < b.pid; }
+
+Span<Backend> read_backends() {
+  Backend* backends = allocate<Backend>(MaxConnections).begin();
+  size_t count = 0;
+  with_lock(registry_lock, LW_SHARED, [&] {
+    for_each_slot([&](int slot) {
+      backends[count++] = {activities[slot].pid, activities[slot].scope.role,
+                           port_of(read_details(slot, false).client)};
+    });
+  });
+  std::sort(backends, backends + count, by_pid);
+  return {backends, count};
+}
+
+// A pooler may serve other servers too, whose pids mean nothing here: the ports must agree as well.
+const Backend* backend_behind(const ConsoleTable& servers, int row, Span<Backend> backends) {
+  const Backend wanted{static_cast<int>(servers.number(row, "remote_pid")), InvalidOid, 0};
+  const Backend* found = std::lower_bound(backends.begin(), backends.end(), wanted, by_pid);
+  if (found == backends.end() || found->pid != wanted.pid) return nullptr;
+  const bool same_link = found->client_port != 0
+                             ? servers.number(row, "local_port") == found->client_port
+                             : servers.number(row, "port") == PostPortNumber;
+  return same_link ? found : nullptr;
+}
+
+std::string_view text_or_empty(const ConsoleTable& table, int row, const char* column) {
+  const char* text = table.text(row, column);
+  return text != nullptr ? text : "";
+}
+
+// NULL for a client on a Unix socket.
+std::optional<TypedDatum> address_datum(const char* address) {
+  in6_addr parsed{};
+  if (address == nullptr ||
+      (inet_pton(AF_INET, address, &parsed) != 1 && inet_pton(AF_INET6, address, &parsed) != 1)) {
+    return std::nullopt;
+  }
+  return TypedDatum{INETOID, DirectFunctionCall1(inet_in, CStringGetDatum(address))};
+}
+
+void add_clients(Rows& rows, const Answer& answer, Span<Backend> backends) {
+  const ConsoleTable& servers = answer.reply.tables[0];
+  const ConsoleTable& clients = answer.reply.tables[1];
+  const auto& server_rows = make_owned([&] {
+    std::unordered_map<std::string_view, int> by_handle;
+    for (int row = 0; row < servers.row_count; row++)
+      by_handle[text_or_empty(servers, row, "ptr")] = row;
+    by_handle.erase("");
+    return by_handle;
+  });
+
+  for (int row = 0; row < clients.row_count; row++) {
+    const auto server = server_rows.find(text_or_empty(clients, row, "link"));
+    // The two lists are a moment apart. A link counts only if both ends name each other.
+    if (server == server_rows.end() ||
+        text_or_empty(servers, server->second, "link") != text_or_empty(clients, row, "ptr")) {
+      continue;
+    }
+    const Backend* backend = backend_behind(servers, server->second, backends);
+    if (backend == nullptr || !may_inspect(backend->role)) continue;
+    const auto address = address_datum(clients.text(row, "addr"));
+    rows.add(backend->pid, answer.pooler, address, address ? clients.number(row, "port") : -1,
+             clients.text(row, "application_name"));
+  }
+}
+
+}  // namespace
+
+SQL_FUNCTION(pooled_clients) {
+  Rows rows(fcinfo);
+  const Span<Answer> answers = survey({"SHOW SERVERS", "SHOW CLIENTS"}, kTimeout);
+  if (answers.empty()) return Rows::done();
+  const Span<Backend> backends = read_backends();
+  for (const Answer& answer : answers) {
+    if (answer.reply.error == nullptr) add_clients(rows, answer, backends);
+  }
+  return Rows::done();
+}
+
+}  // namespace pool_manager
