@@ -6,7 +6,7 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'pool_manager_status' LANGUAGE C ROWS
 COMMENT ON FUNCTION read_status IS 'Internal: the row of the status view';
 
 CREATE VIEW status AS
-SELECT * FROM read_status();
+SELECT status.*, cores, source AS cores_source FROM read_status() AS status, cores();
 COMMENT ON VIEW status IS 'The worker, the connection slots and the cores of this server';
 
 GRANT SELECT ON status TO PUBLIC;

@@ -1,0 +1,79 @@
+
+CREATE VIEW role_findings (severity, code, subject, detail, fix) AS
+WITH settings AS (SELECT * FROM baselines),
+orders (shorter, longer) AS (VALUES
+    ('lock_timeout', 'statement_timeout'),
+    ('statement_timeout', 'pool_manager.transaction_timeout'),
+    ('idle_in_transaction_session_timeout', 'pool_manager.transaction_timeout')),
+-- A 0 on the role or its group is a choice; one in postgresql.conf is the lack of a timeout.
+covered AS (
+    SELECT rolname,
+           bool_or(setting = 'statement_timeout') AS statement,
+           bool_or(setting = 'idle_in_transaction_session_timeout') AS idle,
+           bool_or(setting = 'pool_manager.baseline' AND value = 'exempt') AS exempt
+    FROM (SELECT rolname, setting, value FROM settings WHERE value <> '0' OR source ~ '^(role|group)'
+          UNION ALL
+          SELECT rolname, 'login', NULL FROM pg_roles
+          WHERE rolcanlogin AND NOT rolsuper AND NOT rolreplication) AS facts
+    GROUP BY rolname HAVING bool_or(setting = 'login')),
+-- Each pair of timeouts as it stands for a role, and in each database where one of them differs.
+pairs AS (
+    SELECT rolname, datname, shorter, longer,
+           coalesce(short, max(short) FILTER (WHERE datname IS NULL) OVER role) AS short,
+           coalesce(long, max(long) FILTER (WHERE datname IS NULL) OVER role) AS long,
+           inherited
+    FROM (SELECT rolname, datname, shorter, longer,
+                 max(duration) FILTER (WHERE setting = shorter) AS short,
+                 max(duration) FILTER (WHERE setting = longer) AS long,
+                 count(*) = 2 AND min(source) = max(source) AND min(source) ^@ 'group' AS inherited
+          FROM settings JOIN orders ON setting IN (shorter, longer)
+          GROUP BY rolname, datname, shorter, longer) AS stated
+    WINDOW role AS (PARTITION BY rolname, shorter, longer))
+
+SELECT 'notice', 'role_without_timeouts', rolname::text,
+       format('login role "%s" has no %s, so one stuck session can hold its locks for ever', rolname,
+              concat_ws(' and no ', CASE WHEN NOT statement THEN 'statement_timeout' END,
+                        CASE WHEN NOT idle THEN 'idle_in_transaction_session_timeout' END)),
+       CASE WHEN statement THEN role_fix(rolname, 'idle_in_transaction_session_timeout', '30s')
+            WHEN idle THEN role_fix(rolname, 'statement_timeout', '5s')
+            ELSE format('SELECT pool_manager.set_baseline(%L);', rolname) END
+FROM covered WHERE NOT exempt AND NOT (statement AND idle)
+
+UNION ALL
+-- A pair that comes from one group is reported for the group, not for each member.
+SELECT 'warning', 'timeouts_out_of_order', rolname,
+       format('%s (%s) of role "%s"%s is not below its %s (%s), so it never fires',
+              shorter, format_age(short), rolname, ' in database "' || datname || '"', longer,
+              format_age(long)),
+       role_fix(rolname, shorter,
+                format_timeout(greatest(1, extract(epoch FROM long) * 500)::integer), datname)
+FROM pairs WHERE long > '0' AND short >= long AND NOT inherited
+
+UNION ALL
+-- PostgreSQL gives a member none of its groups' settings. Under `enforce` we pass on the timeouts.
+SELECT 'warning', 'group_settings_unused', name,
+       format('the timeouts of group "%s" (%s) do nothing for %s, because it is not enforced',
+              name, string_agg(DISTINCT setting, ', '), counted(count(DISTINCT rolname), 'member')),
+       role_fix(name, 'pool_manager.baseline', 'enforce')
+FROM (SELECT rolname, setting, source,
+             bool_or(setting = 'pool_manager.baseline' AND (value <> 'observe' OR source ^@ 'role'))
+                 OVER (PARTITION BY rolname) AS decided
+      FROM settings
+      WHERE setting = 'pool_manager.baseline' OR (source ^@ 'group' AND duration > '0')) AS members,
+     LATERAL (SELECT split_part(substr(source, 8) || ' in database "', '" in database "', 1)::name)
+         AS source_group (name)
+WHERE NOT decided AND NOT setting ^@ 'pool_manager.'
+GROUP BY name
+
+UNION ALL
+SELECT 'notice', 'group_settings_unused', rolname,
+       format('%s on group "%s" reaches none of its members; set it on those that need it',
+              name, rolname),
+       format('ALTER ROLE %I%s RESET %I;', rolname, ' IN DATABASE ' || quote_ident(datname), name)
+FROM pg_db_role_setting JOIN pg_roles ON pg_roles.oid = setrole
+     LEFT JOIN pg_database ON pg_database.oid = setdatabase,
+     unnest(setconfig) AS entry, split_part(entry, '=', 1) AS name
+WHERE NOT rolcanlogin AND setrole IN (SELECT roleid FROM pg_auth_members)
+  AND NOT name ^@ 'pool_manager.' AND name <> 'transaction_timeout'
+  AND name NOT IN (SELECT setting FROM profiles);
+COMMENT ON VIEW role_findings IS 'Internal: findings about role settings';

@@ -1,0 +1,59 @@
+
+CREATE VIEW transaction_findings (severity, code, subject, detail, fix) AS
+WITH patience AS (SELECT current_setting('pool_manager.idle_warn_after')::interval AS brief),
+exempt AS (
+    SELECT rolname FROM baselines WHERE setting = 'pool_manager.baseline' AND value = 'exempt'),
+idle AS (SELECT * FROM idle_in_transaction),
+roots AS (
+    SELECT root_pid AS pid, root_rolname AS rolname, root_state AS state, root_gid AS gid,
+           root_transaction_token AS token, count(*) AS victims, max(waiting_for) AS longest,
+           string_agg(DISTINCT locktype, ', ') FILTER (WHERE depth = 1) AS locktypes
+    FROM blocking GROUP BY 1, 2, 3, 4, 5)
+
+-- A dump or a repack is long by nature, and is named only when it holds others up.
+SELECT severity, 'idle_transaction', 'pid ' || pid,
+       format('a transaction of role "%s" in "%s": %s', rolname, datname, reason),
+       format('SELECT pool_manager.terminate(%s, %s);', pid, transaction_token)
+FROM idle
+WHERE severity <> 'notice' AND CASE WHEN blocked_sessions > 0 THEN true
+                                    ELSE rolname NOT IN (SELECT * FROM exempt) END
+  AND (blocked_sessions = 0 OR idle_for >= '100 ms')
+
+UNION ALL
+SELECT 'warning', 'old_transaction', 'pid ' || pid,
+       format('a transaction of role "%s" in "%s" has run for %s and holds back vacuum by %s',
+              rolname, datname, format_age(transaction_age), counted(xmin_age, 'transaction')),
+       format('SELECT pool_manager.terminate(%s, %s);', pid, transaction_token)
+FROM read_sessions(), patience
+WHERE CASE WHEN xmin_age IS NOT NULL AND (transaction_age >= 30 * brief OR xmin_age >= 10000000)
+           THEN rolname NOT IN (SELECT * FROM exempt) END
+  AND pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM idle WHERE severity <> 'notice')
+
+UNION ALL
+SELECT CASE WHEN victims > 0 THEN 'critical' ELSE 'warning' END, 'prepared_transaction', gid,
+       format('prepared %s ago by role "%s" in "%s" and never finished; it holds back vacuum by %s '
+              'and blocks %s; commit it instead if its coordinator did',
+              format_age(clock_timestamp() - prepared), owner, database,
+              counted(age(transaction), 'transaction'), counted(coalesce(victims, 0), 'session')),
+       format('ROLLBACK PREPARED %L;', gid)
+           || CASE WHEN database <> current_database() THEN ' /* in its own database */' ELSE '' END
+FROM pg_prepared_xacts LEFT JOIN roots USING (gid), patience
+WHERE clock_timestamp() - prepared >= brief OR longest >= '1 s'
+
+UNION ALL
+-- Outside a transaction, so no transaction timeout will ever end it.
+SELECT CASE WHEN longest >= brief THEN 'critical' ELSE 'warning' END, 'idle_lock_holder',
+       'pid ' || pid,
+       format('an idle session of role "%s" holds a session-level %s lock that has blocked %s for '
+              'up to %s', rolname, locktypes, counted(victims, 'session'), format_age(longest)),
+       format('SELECT pool_manager.terminate(%s, %s);', pid, token)
+FROM roots, patience WHERE state = 'idle' AND longest >= '100 ms'
+
+UNION ALL
+SELECT 'warning', 'blocking_statement', 'pid ' || pid,
+       format('a running statement of role "%s" has blocked %s for up to %s',
+              rolname, counted(victims, 'session'), format_age(longest)),
+       format('SELECT pool_manager.cancel(%s, %s);', pid, token)
+FROM roots, patience
+WHERE state = 'active' AND longest >= brief AND pid NOT IN (SELECT pid FROM idle);
+COMMENT ON VIEW transaction_findings IS 'Internal: findings about transactions and locks';

@@ -1,0 +1,21 @@
+
+CREATE VIEW all_findings AS
+SELECT * FROM server_findings
+UNION ALL SELECT * FROM transaction_findings
+UNION ALL SELECT * FROM connection_findings
+UNION ALL SELECT * FROM login_findings
+UNION ALL SELECT * FROM pooler_findings
+UNION ALL SELECT * FROM role_findings;
+COMMENT ON VIEW all_findings IS 'Internal: the findings of every area';
+
+-- Compiling a query this wide would take far longer than running it.
+CREATE FUNCTION read_findings() RETURNS SETOF all_findings LANGUAGE sql SET jit = off ROWS 20
+BEGIN ATOMIC
+    SELECT * FROM all_findings ORDER BY severity_rank(severity) DESC, code, subject;
+END;
+COMMENT ON FUNCTION read_findings IS 'Internal: the rows of the findings view';
+
+CREATE VIEW findings AS SELECT * FROM read_findings();
+COMMENT ON VIEW findings IS 'What is wrong, worst first, with the statements that fix it';
+
+GRANT SELECT ON all_findings, findings TO pg_monitor;
