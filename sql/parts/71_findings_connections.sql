@@ -17,7 +17,8 @@ reserves AS (
 
 -- The fix aims at 70%, but takes no more than half of one role's sessions. It caps no superuser,
 -- who could then not log in to lift the cap.
-SELECT CASE WHEN free_slots = 0 OR used >= 0.95 * max_connections THEN 'critical' ELSE 'warning' END,
+SELECT CASE WHEN free_slots = 0 OR used >= 0.95 * max_connections
+            THEN 'critical' ELSE 'warning' END,
        'slots_nearly_full', rolname::text,
        format('%s of %s connection slots are in use (%s%%) and %s are free for ordinary roles; '
               'role "%s" holds %s, %s of them idle',
@@ -31,7 +32,8 @@ FROM server,
       FROM pools GROUP BY rolname ORDER BY held DESC LIMIT 1) AS holder
      LEFT JOIN pg_roles USING (rolname),
      LATERAL (SELECT greatest(held - greatest(used - 7 * max_connections / 10, 1), (held + 1) / 2,
-                              (SELECT max(reserved) FROM slots WHERE slots.rolname = holder.rolname))
+                              (SELECT max(reserved) FROM slots
+                               WHERE slots.rolname = holder.rolname))
               AS keep) AS target
 WHERE used >= 0.8 * max_connections OR free_slots = 0
 
@@ -79,7 +81,8 @@ SELECT 'notice', 'no_monitoring_reserve', coalesce(rolname, 'server'),
        CASE WHEN rolname IS NULL AND to_regrole('monitoring') IS NULL
             THEN 'CREATE ROLE monitoring; ' ELSE '' END
            || role_fix(coalesce(rolname, 'monitoring'), 'pool_manager.reserved_slots', '2')
-           || CASE WHEN rolname IS NULL THEN ' /* and grant it to the monitoring user */' ELSE '' END
+           || CASE WHEN rolname IS NULL
+                   THEN ' /* and grant it to the monitoring user */' ELSE '' END
 FROM (SELECT min(rolname) AS rolname FROM monitors) AS first
 WHERE CASE WHEN rolname IS NULL THEN NOT EXISTS (SELECT FROM reserves)
            ELSE NOT EXISTS (SELECT FROM monitors, reserves

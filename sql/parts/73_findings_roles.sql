@@ -11,7 +11,8 @@ covered AS (
            bool_or(setting = 'statement_timeout') AS statement,
            bool_or(setting = 'idle_in_transaction_session_timeout') AS idle,
            bool_or(setting = 'pool_manager.baseline' AND value = 'exempt') AS exempt
-    FROM (SELECT rolname, setting, value FROM settings WHERE value <> '0' OR source ~ '^(role|group)'
+    FROM (SELECT rolname, setting, value FROM settings
+          WHERE value <> '0' OR source ~ '^(role|group)'
           UNION ALL
           SELECT rolname, 'login', NULL FROM pg_roles
           WHERE rolcanlogin AND NOT rolsuper AND NOT rolreplication) AS facts
@@ -31,7 +32,8 @@ pairs AS (
     WINDOW role AS (PARTITION BY rolname, shorter, longer))
 
 SELECT 'notice', 'role_without_timeouts', rolname::text,
-       format('login role "%s" has no %s, so one stuck session can hold its locks for ever', rolname,
+       format('login role "%s" has no %s, so one stuck session can hold its locks for ever',
+              rolname,
               concat_ws(' and no ', CASE WHEN NOT statement THEN 'statement_timeout' END,
                         CASE WHEN NOT idle THEN 'idle_in_transaction_session_timeout' END)),
        CASE WHEN statement THEN role_fix(rolname, 'idle_in_transaction_session_timeout', '30s')

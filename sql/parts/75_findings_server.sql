@@ -22,14 +22,16 @@ FROM status LEFT JOIN server_facts() ON true,
           'notice', 'keepalives_slow',
           format('TCP keepalives start after %s, and until then a client that has vanished keeps '
                  'its slot and locks', format_age(keepalive_idle)),
-          'ALTER SYSTEM SET tcp_keepalives_interval = 10; ALTER SYSTEM SET tcp_keepalives_count = 6; '
+          'ALTER SYSTEM SET tcp_keepalives_interval = 10; '
+              || 'ALTER SYSTEM SET tcp_keepalives_count = 6; '
               || system_fix('tcp_keepalives_idle', '60')),
 
          (shared_buffers + max_connections * work_mem > memory, 'warning', 'memory_overcommitted',
           format('max_connections (%s) x work_mem (%s) + shared_buffers (%s) is %s, but there is '
                  'only %s of memory', max_connections, pg_size_pretty(work_mem),
                  pg_size_pretty(shared_buffers),
-                 pg_size_pretty(shared_buffers + max_connections * work_mem), pg_size_pretty(memory)),
+                 pg_size_pretty(shared_buffers + max_connections * work_mem),
+                 pg_size_pretty(memory)),
           -- Half of what is left: one query may use work_mem more than once.
           system_fix('work_mem',
                      greatest(64, (memory - shared_buffers) / 2048 / max_connections) || 'kB'))

@@ -26,7 +26,8 @@ WITH server AS (SELECT current_setting('max_connections')::integer AS slots,
 processes AS MATERIALIZED (SELECT * FROM poolers),
 pools AS (SELECT * FROM pgbouncer_pools),
 users AS (SELECT * FROM pgbouncer_users),
-config AS (SELECT pooler, jsonb_object_agg(key, value) AS settings FROM pgbouncer_config GROUP BY 1),
+config AS (
+    SELECT pooler, jsonb_object_agg(key, value) AS settings FROM pgbouncer_config GROUP BY 1),
 -- A pooler may serve other servers too. Its open connections tell; without any, the port does.
 databases AS (
     SELECT d.*, coalesce(ours, port = current_setting('port')::integer) AS ours
@@ -44,7 +45,8 @@ sizes AS (
            coalesce(p.pool_mode, d.pool_mode, settings ->> 'pool_mode') AS pool_mode,
            coalesce(u.pool_size, d.pool_size) AS size,
            coalesce(u.reserve_pool_size, d.reserve_pool_size, d.reserve_pool, 0) AS reserve,
-           nullif(d.max_connections, 0) AS database_cap, nullif(u.max_user_connections, 0) AS user_cap,
+           nullif(d.max_connections, 0) AS database_cap,
+           nullif(u.max_user_connections, 0) AS user_cap,
            u.pool_size IS NULL AND d.pool_size = (settings ->> 'default_pool_size')::integer
                AS has_default_size
     FROM databases AS d JOIN config USING (pooler)
@@ -52,8 +54,8 @@ sizes AS (
     LEFT JOIN users AS u ON (u.pooler, u.name) = (p.pooler, p."user")),
 -- The most connections that each pooler could open here. A size of 0 is no limit.
 demand AS (
-    SELECT pooler, least(sum(most) FILTER (WHERE by_database), sum(most) FILTER (WHERE NOT by_database))
-               AS most,
+    SELECT pooler, least(sum(most) FILTER (WHERE by_database),
+                         sum(most) FILTER (WHERE NOT by_database)) AS most,
            count(*) FILTER (WHERE by_database) AS databases
     FROM (SELECT pooler, grouping(database) = 0 AS by_database,
                  least(sum(coalesce(nullif(size, 0), slots) + reserve),
@@ -76,14 +78,16 @@ summary AS (
     SELECT pooler, bool_or(pool_mode <> 'session') AS multiplexes,
            count(*) FILTER (WHERE ours AND database_cap IS NULL) AS uncapped,
            count(*) FILTER (WHERE ours) AS served,
-           min(rolname) FILTER (WHERE ours AND ends_idle_transactions IS NOT TRUE) AS unguarded_role,
+           min(rolname) FILTER (WHERE ours AND ends_idle_transactions IS NOT TRUE)
+               AS unguarded_role,
            min(idle_session_timeout) AS idle_session_timeout
     FROM sizes LEFT JOIN timeouts USING (pooler, rolname) GROUP BY pooler),
 facts AS (
     SELECT pooler_of(pooler) AS name, summary.*, settings, most,
            (settings ->> 'max_client_conn')::integer AS max_clients,
            (settings ->> 'server_idle_timeout')::numeric * interval '1 s' AS server_idle_timeout,
-           (SELECT sum(cl_active + cl_waiting) FROM pools WHERE pools.pooler = config.pooler) AS clients
+           (SELECT sum(cl_active + cl_waiting) FROM pools WHERE pools.pooler = config.pooler)
+               AS clients
     FROM config LEFT JOIN summary USING (pooler) LEFT JOIN demand USING (pooler))
 
 SELECT * FROM managed_pooler_problems()
@@ -98,14 +102,16 @@ FROM processes WHERE NOT reachable AND NOT managed
 UNION ALL
 (SELECT DISTINCT ON (name, code) severity, code, name, format('pooler "%s" %s', name, detail),
         CASE WHEN settings ? setting THEN pooler_fix(name, setting, value)
-             ELSE 'SELECT version FROM pool_manager.poolers; /* after upgrading to 1.21 or later */' END
+             ELSE 'SELECT version FROM pool_manager.poolers; '
+                  '/* after upgrading to 1.21 or later */' END
  FROM facts, server, all_demand, LATERAL (VALUES
      (most > 0 AND total > budget, 'warning', 'pooler_pools_too_large',
       format('may open %s connections here, and all poolers %s: above 80%% of max_connections (%s)',
              most, total, slots),
       'max_db_connections', greatest(1, floor(budget / all_databases))::text),
 
-     (clients >= 0.8 * max_clients, CASE WHEN clients >= max_clients THEN 'critical' ELSE 'warning' END,
+     (clients >= 0.8 * max_clients,
+      CASE WHEN clients >= max_clients THEN 'critical' ELSE 'warning' END,
       'pooler_clients_near_limit',
       format('has %s clients and refuses any beyond max_client_conn (%s)', clients, max_clients),
       'max_client_conn', (2 * greatest(clients, max_clients))::text),
@@ -161,18 +167,20 @@ SELECT CASE WHEN longest_wait >= '10 s' THEN 'critical' WHEN longest_wait >= '1 
               counted(waiting, 'client'), "user", database, format_age(longest_wait),
               CASE WHEN paused THEN 'it is paused' ELSE 'the pool size is ' || size END),
        CASE WHEN paused
-            THEN format('SELECT pool_manager.pgbouncer_command(''RESUME'', %L, %L);', database, name)
+            THEN format('SELECT pool_manager.pgbouncer_command(''RESUME'', %L, %L);',
+                        database, name)
             WHEN name = 'managed' AND (rolname, datname) IN (
                 SELECT rolname, datname FROM managed_pools WHERE NOT automatic)
             THEN role_fix(rolname, 'pool_manager.pool_size', 'auto', datname)
             WHEN name <> 'managed' AND has_default_size AND larger > size
                  AND (SELECT sum(active) - 1 FROM connections) <= (SELECT 2 * cores FROM cores())
             THEN pooler_fix(name, 'default_pool_size', larger::text)
-            ELSE format('SELECT recommended, reason FROM pool_manager.pool_sizes WHERE rolname = %L;',
-                        rolname) END
+            ELSE format('SELECT recommended, reason FROM pool_manager.pool_sizes '
+                        'WHERE rolname = %L;', rolname) END
 FROM (SELECT pooler_of(pooler) AS name, database, datname, "user", rolname, sum(size) AS size,
-             sum(cl_waiting) AS waiting, max(longest_wait) AS longest_wait, bool_or(paused = 1) AS paused,
-             bool_and(has_default_size) AS has_default_size
+             sum(cl_waiting) AS waiting, max(longest_wait) AS longest_wait,
+             bool_or(paused = 1) AS paused, bool_and(has_default_size) AS has_default_size
       FROM sizes WHERE cl_waiting > 0 GROUP BY 1, 2, 3, 4, 5) AS queues,
      server, LATERAL least(size + waiting, 4 * size, budget) AS larger;
-COMMENT ON VIEW pooler_findings IS 'Internal: findings about PgBouncer, from its live configuration';
+COMMENT ON VIEW pooler_findings IS
+    'Internal: findings about PgBouncer, from its live configuration';

@@ -23,7 +23,8 @@ COMMENT ON FUNCTION sparkline IS 'Internal: a bar for each point, and a gap for 
 
 CREATE FUNCTION fitted(content text, width integer) RETURNS text LANGUAGE sql IMMUTABLE
 BEGIN ATOMIC
-    SELECT CASE WHEN length(line) > width THEN left(line, width - 2) || '..' ELSE rpad(line, width) END
+    SELECT CASE WHEN length(line) > width THEN left(line, width - 2) || '..'
+                ELSE rpad(line, width) END
     FROM regexp_replace(coalesce(content, ''), '[[:cntrl:]]+', ' ', 'g') AS line;
 END;
 COMMENT ON FUNCTION fitted IS 'Internal: text on one line, cut or padded to a width';
@@ -35,7 +36,9 @@ DECLARE
     word text;
     line text := '';
 BEGIN
-    FOR word IN SELECT (regexp_matches(content, $re$(?:'[^']*'|"[^"]*"|[^ '"])+|['"]$re$, 'g'))[1] LOOP
+    FOR word IN
+        SELECT (regexp_matches(content, $re$(?:'[^']*'|"[^"]*"|[^ '"])+|['"]$re$, 'g'))[1]
+    LOOP
         IF line <> '' AND indent + length(line) + length(word) >= 78 THEN
             RETURN NEXT repeat(' ', indent) || line;
             line := '';

@@ -18,7 +18,8 @@ BEGIN ATOMIC
                avg(active) AS active, avg(queued) AS queued
         FROM buckets, scale GROUP BY 1)
     SELECT line FROM (
-        SELECT 0, format('%-57s%10s%10s', 'LOAD, ' || coalesce(step || ' s a bar', 'no samples yet'),
+        SELECT 0, format('%-57s%10s%10s',
+                         'LOAD, ' || coalesce(step || ' s a bar', 'no samples yet'),
                          'latest', 'peak')
         FROM scale
         UNION ALL
@@ -55,8 +56,9 @@ BEGIN ATOMIC
         ORDER BY severity_rank(severity) DESC, code LIMIT 3)
 
     SELECT format('%-48s%29s',
-                  concat_ws(': ', coalesce((SELECT upper(severity) FROM tally WHERE severity <> 'notice'
-                                            ORDER BY severity_rank(severity) DESC LIMIT 1), 'HEALTHY'),
+                  concat_ws(': ',
+                            coalesce((SELECT upper(severity) FROM tally WHERE severity <> 'notice'
+                                      ORDER BY severity_rank(severity) DESC LIMIT 1), 'HEALTHY'),
                             (SELECT string_agg(phrase, ', ' ORDER BY severity_rank(severity) DESC)
                              FROM tally)),
                   concat_ws(', ', CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE 'primary' END,
@@ -79,9 +81,11 @@ BEGIN ATOMIC
     UNION ALL SELECT '' UNION ALL SELECT report_load()
 
     UNION ALL
-    SELECT report_section('WORST TRANSACTIONS    pid       age      idle  blocks  last statement', ARRAY(
-        SELECT format('  %s%8s%10s%10s%8s  %s', fitted(rolname, 15), pid, format_age(transaction_age),
-                      coalesce(format_age(idle_for), '-'), coalesce(victims, 0), fitted(query, 23))
+    SELECT report_section(
+        'WORST TRANSACTIONS    pid       age      idle  blocks  last statement', ARRAY(
+        SELECT format('  %s%8s%10s%10s%8s  %s', fitted(rolname, 15), pid,
+                      format_age(transaction_age), coalesce(format_age(idle_for), '-'),
+                      coalesce(victims, 0), fitted(query, 23))
         FROM read_sessions()
         LEFT JOIN (SELECT root_pid AS pid, count(*) AS victims FROM blocking GROUP BY 1) AS roots
             USING (pid)
@@ -90,8 +94,10 @@ BEGIN ATOMIC
         ORDER BY victims DESC NULLS LAST, transaction_age DESC LIMIT 3))
 
     UNION ALL
-    SELECT report_section('POOL SIZES                   now  advised     tx/s  confidence  limited by', ARRAY(
-        SELECT format('  %s%6s%9s%9s  %-12s%s', fitted(coalesce(rolname || '@' || datname, 'others'), 24),
+    SELECT report_section(
+        'POOL SIZES                   now  advised     tx/s  confidence  limited by', ARRAY(
+        SELECT format('  %s%6s%9s%9s  %-12s%s',
+                      fitted(coalesce(rolname || '@' || datname, 'others'), 24),
                       current, recommended, round(transactions_per_second), confidence,
                       fitted(bottleneck, 14))
         FROM pool_sizes WHERE confidence <> 'insufficient data'
@@ -111,7 +117,8 @@ BEGIN ATOMIC
     UNION ALL
     SELECT report_section('TOP FIXES (all are in pool_manager.findings)', ARRAY(
         SELECT unnest(ARRAY(SELECT wrapped(rtrim(fitted(
-                          concat(severity, ': ', detail, ' (and ' || nullif(more, 0) || ' more like it)'),
+                          concat(severity, ': ', detail,
+                                 ' (and ' || nullif(more, 0) || ' more like it)'),
                           220)), 2))
                       || ARRAY(SELECT wrapped(fix, 6)))
         FROM top_problems));

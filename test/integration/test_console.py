@@ -227,7 +227,7 @@ def test_a_pause_that_does_not_finish_is_lifted(server, pooler, ending):
     with ThreadPoolExecutor() as threads:
         pause = threads.submit(
             session.execute, "SELECT pool_manager.pgbouncer_command('PAUSE', timeout => %s)",
-            ["1s" if ending == "timeout" else "1h"])
+            ["2s" if ending == "timeout" else "1h"])
         if ending == "cancel":
             wait_for(lambda: "PAUSE command issued" in pooler.log())
             session.cancel()

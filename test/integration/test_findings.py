@@ -192,7 +192,7 @@ def test_a_stalled_worker(server):
     finally:
         os.kill(worker, signal.SIGCONT)
     assert found["severity"] == "critical"
-    wait_for(lambda: server.value("SELECT worker_pid FROM pool_manager.status") not in (None, worker)
+    wait_for(lambda: server.value("SELECT worker_pid <> %s FROM pool_manager.status", [worker])
              and not findings(server, "worker_stalled"))
 
 

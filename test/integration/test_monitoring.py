@@ -34,7 +34,7 @@ def shared_server(make_module_server):
 
 @pytest.fixture
 def busy(server):
-    """A measured pool, an odd name, and a pooler whose one connection is held while another waits."""
+    """A measured pool, an odd name, and a pooler with a queue behind an idle blocker."""
     def measured():
         server.pgbench("-n", "-c2", "-T1", user="app", script="SELECT 1")
         return server.value("SELECT confidence <> 'insufficient data' FROM pool_manager.pool_sizes"
@@ -49,8 +49,8 @@ def busy(server):
         threads.submit(waiter.execute, "SELECT 1")
         threads.submit(odd.execute, "SELECT FROM orders")
         wait_for(lambda: server.value("SELECT sum(cl_waiting) FROM pool_manager.pgbouncer_pools")
-                 and server.value("SELECT severity = 'critical' FROM pool_manager.idle_in_transaction"
-                                  " WHERE rolname = 'app'"))
+                 and server.value("SELECT severity = 'critical'"
+                                  " FROM pool_manager.idle_in_transaction WHERE rolname = 'app'"))
         yield pooler
     server.configure({"pool_manager.pgbouncer_consoles": None})
 
@@ -65,7 +65,8 @@ def test_the_report_fits_a_screen_and_its_first_fix_runs(server, busy):
     assert lines[0].startswith("CRITICAL: ")
     assert len(lines) <= 45 and max(map(len, lines)) <= 78 and len(text.splitlines()) == len(lines)
     for expected in (r"SLOTS +█+░+ +\d+ of 100", r"transactions/s +[▁-█ ]*█",
-                     r"app +\d+ .* 1  BEGIN; LOCK orders", r"POOL SIZES.*\n(.*\n)*  app@postgres +\d",
+                     r"app +\d+ .* 1  BEGIN; LOCK orders",
+                     r"POOL SIZES.*\n(.*\n)*  app@postgres +\d",
                      rf"app@postgres +1 +1  pooler {busy.host}:{busy.port}"):
         assert re.search(expected, text), text
     plain = "".join(report(server, client_encoding="LATIN1"))
@@ -80,7 +81,8 @@ def test_metrics_pass_promtool_and_names_stay_text(server, busy):
     checked = run("promtool", "check", "metrics", stdin=text)
     assert checked.stdout + checked.stderr == ""
     lines = text.splitlines()
-    assert r'pool_manager_connections{state="active",datname="postgres",rolname="a\"} 1\n\\é"} 1' in lines
+    assert ('pool_manager_connections{state="active",datname="postgres",'
+            r'rolname="a\"} 1\n\\é"} 1') in lines
     assert "pool_manager_idle_blocked_sessions 1" in lines
     assert 'pool_manager_queue_max_active{rolname="app"} 4' in lines
     assert (f'pool_manager_pooler_waiting_clients{{pooler="{busy.host}:{busy.port}",'
@@ -148,9 +150,10 @@ def test_prometheus_scrapes_a_primary_and_a_standby_and_fills_the_dashboard(serv
         # The exporter loses no metric and no label, and the rules name only metrics that exist.
         scraped = {(series["metric"].pop("__name__"), *sorted(series["metric"]))
                    for series in query('{__name__=~"pool_manager_.*", instance="$instance"}')}
-        assert scraped >= {(name, *sorted([*labels, "instance", "job"])) for name, labels in server.rows(
-            "SELECT metric, jsonb_strip_nulls(labels) FROM pool_manager.metric_samples()"
-            " WHERE metric !~ 'last_event'")}
+        samples = server.rows("SELECT metric, jsonb_strip_nulls(labels) FROM"
+                              " pool_manager.metric_samples() WHERE metric !~ 'last_event'")
+        assert scraped >= {(name, *sorted([*labels, "instance", "job"]))
+                           for name, labels in samples}
         in_rules = re.findall(r"pool_manager_\w+", (MONITORING / "alerts.yml").read_text())
         assert set(in_rules) <= {name for name, *_ in scraped}
         assert ODD_NAME in api("label/rolname/values")
