@@ -8,8 +8,10 @@
 #include "sessions/tracking.h"
 
 extern "C" {
+#include "libpq/libpq-be.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
+#include "utils/wait_event.h"
 }
 
 namespace pool_manager {
@@ -132,6 +134,11 @@ void install_sentences() {
 }
 
 void carry_out(const Sentence& sentence) {
+  // While it sends an error, a backend takes no interrupt and still has its locks. A client that
+  // has stopped reading could keep it there for ever.
+  if (sentence.action == Action::Terminate && MyProc->wait_event_info == WAIT_EVENT_CLIENT_WRITE) {
+    shutdown(MyProcPort->sock, SHUT_RDWR);
+  }
   if (ProcDiePending != 0 || proc_exit_inprogress) return;
   current = sentence;
   sentenced_step = me.activity->step.get();

@@ -9,6 +9,7 @@ from psycopg.sql import SQL, Identifier, Literal
 from harness import Server, wait_for
 
 _role_numbers = itertools.count(1)
+_table_numbers = itertools.count(1)
 
 
 @contextlib.contextmanager
@@ -86,3 +87,26 @@ def role(server):
     for name in reversed(names):
         if server.value("SELECT true FROM pg_roles WHERE rolname = %s", [name]):
             server.sql(SQL("DROP OWNED BY {0} CASCADE; DROP ROLE {0}").format(Identifier(name)))
+
+
+@pytest.fixture
+def table(server):
+    """A table with one row, open to all."""
+    name = f"orders_{next(_table_numbers)}"
+    server.sql(f"CREATE TABLE {name} AS SELECT 1 AS id; GRANT ALL ON {name} TO PUBLIC")
+    yield name
+    server.sql("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE relation = %s::regclass "
+               "AND pid <> pg_backend_pid()", [name])
+    server.sql(f"DROP TABLE {name}")
+
+
+@pytest.fixture
+def enforced(role):
+    """enforced(options, **timeouts): a new role under enforce. Our settings need no prefix."""
+    def make(options="", **limits):
+        ours = ("transaction_timeout", "idle_blocker_timeout")
+        settings = {f"pool_manager.{name}" if name in ours else name: value
+                    for name, value in limits.items()}
+        return role(options=options, settings={**settings, "pool_manager.baseline": "enforce"})
+
+    return make
