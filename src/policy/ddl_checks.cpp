@@ -13,7 +13,9 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/pg_db_role_setting.h"
+#include "commands/dbcommands.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 }
 
 namespace pool_manager {
@@ -29,11 +31,12 @@ void take_turn(Turn turn) {
   LockSharedObject(DbRoleSettingRelationId, static_cast<Oid>(turn), 0, ExclusiveLock);
 }
 
-// What the running statement has to be checked against. These statements run no other.
+// What the running statement has to be checked for. These statements run no other.
 struct Pending {
-  const Catalog* before = nullptr;
-  bool loosening = false;
-  bool slots = false;
+  const Catalog* before = nullptr;  // set if it might loosen a limit
+  std::optional<core::Scope> quota;
+  bool reserves = false;
+  int reserved_before = 0;
 };
 Pending pending;
 
@@ -73,91 +76,100 @@ void check_assignment(Node* statement, const VariableSetStmt& assignment) {
   }
 }
 
+int total_reserved() {
+  const Catalog& catalog = load_catalog();
+  return guarded([&] { return core::total_reserved(catalog); });
+}
+
+void prepare_quota_checks(const AlterRoleSetStmt& statement, Setting setting) {
+  if (statement.role == nullptr) return;
+  pending.quota = {
+      get_rolespec_oid(statement.role, false),
+      statement.database != nullptr ? get_database_oid(statement.database, false) : core::kAny};
+  pending.reserves = setting == Setting::ReservedSlots;
+  if (pending.reserves) pending.reserved_before = total_reserved();
+}
+
 void prepare_checks(Node* statement) {
   if (!changes_policy(nodeTag(statement))) return;
   pending = {};
-  if (IsBinaryUpgrade) return;
+  if (IsBinaryUpgrade || IsA(statement, CreateRoleStmt)) return;
   const VariableSetStmt* assignment = assignment_in(statement);
-  const char* name = assignment != nullptr ? assignment->name : nullptr;
-  if (name != nullptr) {
+  if (assignment != nullptr && assignment->name != nullptr) {
     check_assignment(statement, *assignment);
-    const std::optional<Setting> setting = core::find_setting(name);
-    if (!setting) return;
-    pending.slots = setting == Setting::ReservedSlots || setting == Setting::MaxSlots;
+    const std::optional<Setting> setting = core::find_setting(assignment->name);
+    if ((setting == Setting::ReservedSlots || setting == Setting::MaxSlots) &&
+        IsA(statement, AlterRoleSetStmt) && assignment->kind == VAR_SET_VALUE) {
+      prepare_quota_checks(*castNode(AlterRoleSetStmt, statement), *setting);
+    }
+    // Our own settings have their own privileges.
+    if (!setting || is_ours(assignment->name)) return;
   }
-  // Whoever may turn enforcement off may change anything. Our own settings have their own
-  // privileges.
-  pending.loosening = !compat::may_set_parameter(core::info_of(Setting::Baseline).name) &&
-                      (name == nullptr || !is_ours(name));
-  if (pending.loosening || pending.slots) pending.before = &load_catalog();
-}
-
-std::optional<core::Loosening> find_loosening(NodeTag statement, const Catalog& after) {
-  return guarded([&] {
-    // Managing other roles' memberships is a role administrator's job.
-    return statement == T_AlterRoleSetStmt || statement == T_AlterDatabaseSetStmt
-               ? core::find_loosening(*pending.before, after)
-               : core::find_loosening(*pending.before, after, me.scope.role);
-  });
+  // Whoever may turn enforcement off may change anything.
+  if (compat::may_set_parameter(core::info_of(Setting::Baseline).name)) return;
+  const Catalog& before = load_catalog();
+  if (before.server.enabled && core::has_binding_settings(before)) pending.before = &before;
 }
 
 void check_loosening(NodeTag statement) {
-  // Only a session that has limits itself, or alters a role or database that has, takes a turn.
-  const bool has_policy = std::any_of(
-      pending.before->settings.begin(), pending.before->settings.end(), [](const auto& row) {
-        return row.second.get(Setting::Baseline) || row.second.get(Setting::MaxSlots) ||
-               row.second.get(Setting::MaxActive);
-      });
-  if (has_policy || pending.before->server.settings.get(Setting::Baseline)) {
-    take_turn(Turn::Loosening);
+  const Catalog& before = *pending.before;
+  const bool alters_settings =
+      statement == T_AlterRoleSetStmt || statement == T_AlterDatabaseSetStmt;
+  if (!alters_settings) {
+    // Managing other roles' memberships is a role administrator's job.
+    const Catalog& own = load_memberships(me.scope.role);
+    if (guarded([&] { return own.groups_of(me.scope.role) == before.groups_of(me.scope.role); })) {
+      return;
+    }
   }
-  const std::optional<core::Loosening> found = find_loosening(statement, load_catalog());
-  if (!found || !pending.before->server.enabled) return;
+  take_turn(Turn::Loosening);
+  const Catalog& after = load_catalog();
+  const std::optional<core::Loosening> found = guarded([&] {
+    return alters_settings ? core::find_loosening(before, after)
+                           : core::find_loosening(before, after, me.scope.role);
+  });
+  if (!found) return;
   ereport(
       ERROR,
       (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
        errmsg("permission denied to loosen a limit that pool_manager enforces"),
-       errdetail("Role \"%s\" has %s = %s.", pending.before->role_name(found->role).c_str(),
+       errdetail("Role \"%s\" has %s = %s.", before.role_name(found->role).c_str(),
                  core::rule_name(found->setting),
                  make_text([&] { return core::format_value(found->setting, found->limit); })),
        errhint("Only a superuser or a role granted SET on pool_manager.baseline can do this.")));
 }
 
-void check_slots() {
+void check_total_reserved() {
   take_turn(Turn::Reservations);
-  const Catalog& after = load_catalog();
-  const int total = guarded([&] { return core::total_reserved(after); });
-  const int earlier = guarded([&] { return core::total_reserved(*pending.before); });
-  if (total > ordinary_slots() && total > earlier) {
-    ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                    errmsg("reserved slots would exceed the server's connection slots"),
-                    errdetail("Reservations would total %d, but ordinary roles have %d of "
-                              "max_connections = %d.",
-                              total, ordinary_slots(), MaxConnections),
-                    errhint("Reserve fewer slots, or raise max_connections.")));
-  }
-  const auto slots_of = [](const core::Settings* settings) {
-    return settings == nullptr ? std::pair(0, 0)
-                               : std::pair(settings->get(Setting::ReservedSlots).value_or(0),
-                                           settings->get(Setting::MaxSlots).value_or(0));
-  };
-  for (const auto& row : after.settings) {
-    const std::pair<int, int> slots = slots_of(&row.second);
-    if (slots.second == 0 || slots.first <= slots.second) continue;
-    if (slots == slots_of(pending.before->settings_of(row.first))) continue;
-    ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                    errmsg("reserved_slots would exceed max_slots"),
-                    errdetail("Role \"%s\" would have %d slots reserved but could use only %d.",
-                              after.role_name(row.first.role).c_str(), slots.first, slots.second)));
-  }
+  const int total = total_reserved();
+  if (total <= ordinary_slots() || total <= pending.reserved_before) return;
+  ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                  errmsg("reserved slots would exceed the server's connection slots"),
+                  errdetail("Reservations would total %d, but ordinary roles have %d of "
+                            "max_connections = %d.",
+                            total, ordinary_slots(), MaxConnections),
+                  errhint("Reserve fewer slots, or raise max_connections.")));
+}
+
+void check_quota(core::Scope scope) {
+  const Catalog& catalog = load_catalog_for(scope);
+  const core::Settings* settings = catalog.settings_of(scope);
+  if (settings == nullptr) return;
+  const int reserved = settings->get(Setting::ReservedSlots).value_or(0);
+  const int cap = settings->get(Setting::MaxSlots).value_or(0);
+  if (cap == 0 || reserved <= cap) return;
+  ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                  errmsg("reserved_slots would exceed max_slots"),
+                  errdetail("Role \"%s\" would have %d slots reserved but could use only %d.",
+                            catalog.role_name(scope.role).c_str(), reserved, cap)));
 }
 
 void run_checks(NodeTag statement) {
-  if (!changes_policy(statement) || pending.before == nullptr) return;
+  if (!changes_policy(statement)) return;
   CommandCounterIncrement();
-  if (pending.loosening) check_loosening(statement);
-  if (pending.slots) check_slots();
-  pending = {};
+  if (pending.before != nullptr) check_loosening(statement);
+  if (pending.reserves) check_total_reserved();
+  if (pending.quota) check_quota(*pending.quota);
 }
 
 }  // namespace

@@ -24,11 +24,13 @@ bool is_client_backend() {
 }
 
 int find_slot(int pid) {
-  int found = -1;
-  for_each_slot([&](int slot) {
-    if (activities[slot].pid == pid) found = slot;
-  });
-  return found;
+  // Callers mostly ask in the order of the slots.
+  static int last = 0;
+  for (int tried = 0; tried < MaxConnections && pid != 0; ++tried) {
+    if (activities[last].pid == pid) return last;
+    last = (last + 1) % MaxConnections;
+  }
+  return -1;
 }
 
 void assign_policy(Identity& session, const core::Catalog& catalog) {

@@ -19,6 +19,7 @@ namespace {
 
 // Deadlines closer together than this share a tick.
 constexpr Duration kShortestSleep = std::chrono::milliseconds(10);
+constexpr Duration kLongestPolicyDelay = std::chrono::milliseconds(300);
 
 struct Shared {
   Published<int> pid;
@@ -30,12 +31,19 @@ Shared* shared = nullptr;
 // Someone who holds a catalog locked delays new policy, but not the enforcement of the old.
 void refresh_policy() {
   AcceptInvalidationMessages();
-  if (policy_is_published(policy_generation())) return;
+  // A script that creates roles by the thousand gets a tenth of the worker's time.
+  static Duration cost{};
+  static Time last;
+  const Time start = current_time();
+  const bool resting = start >= last && start - last < std::min(cost * 10, kLongestPolicyDelay);
+  if (resting || policy_is_published(policy_generation())) return;
   MemoryContext outer = CurrentMemoryContext;
   StartTransactionCommand();
   if (try_lock_catalogs()) publish_policy();
   CommitTransactionCommand();
   MemoryContextSwitchTo(outer);
+  last = start;
+  cost = current_time() - start;
 }
 
 // Whether `due` has come, and if so moves it on. Survives a clock that is set back or forward.

@@ -54,7 +54,8 @@ TEST(EventLogProperty, TheServerLogAccountsForEveryOccurrence) {
     }
   };
   for (int i = 0; i < 5000; ++i) {
-    const Event made = event(i * 100ms, static_cast<int>(random() % 50), std::to_string(random() % 3));
+    const Event made =
+        event(i * 100ms, static_cast<int>(random() % 50), std::to_string(random() % 3));
     log->record(made, 3);
     if (random() % 4 == 0) drain(made.at);
   }

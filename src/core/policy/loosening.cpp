@@ -5,13 +5,23 @@
 namespace pool_manager::core {
 namespace {
 
-// Judged as if pool_manager.enabled were on: what is changed while it is off outlasts that.
 int binding_limit(const Policy& policy, Setting setting) {
   if (!is_timeout(setting)) return policy[setting].amount;
   return policy.baseline == Baseline::Enforce ? policy.ceiling(setting) : 0;
 }
 
+bool binds(const Settings& settings) {
+  return settings.get(Setting::Baseline) == static_cast<int>(Baseline::Enforce) ||
+         settings.get(Setting::MaxSlots) || settings.get(Setting::MaxActive);
+}
+
 }  // namespace
+
+bool has_binding_settings(const Catalog& catalog) {
+  return binds(catalog.server.settings) ||
+         std::any_of(catalog.settings.begin(), catalog.settings.end(),
+                     [](const auto& row) { return binds(row.second); });
+}
 
 std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after, Oid role) {
   if (after.roles.count(role) == 0) return std::nullopt;

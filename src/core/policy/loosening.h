@@ -11,6 +11,9 @@ struct Loosening {
   int limit;  // the value that held before
 };
 
+// Whether anything is enforced, capped or queued anywhere.
+bool has_binding_settings(const Catalog& catalog);
+
 // The first enforced timeout, cap or queue limit of `role` that binds less after the change,
 // in any database.
 std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after, Oid role);
