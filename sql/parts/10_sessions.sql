@@ -7,12 +7,30 @@ CREATE FUNCTION read_sessions(
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'pool_manager_sessions' LANGUAGE C;
 COMMENT ON FUNCTION read_sessions IS 'Internal: the rows of the sessions view';
 
--- Stable, so that the planner drops the call from a query that does not ask for the column.
+-- The next four are costly. They are stable, so that the planner drops the call from a query that
+-- does not ask for the column.
 CREATE FUNCTION session_memory(pid integer) RETURNS bigint
     AS 'MODULE_PATHNAME', 'pool_manager_session_memory' LANGUAGE C STRICT STABLE;
 COMMENT ON FUNCTION session_memory IS 'Internal: the private resident memory of a session';
 
-CREATE VIEW sessions AS SELECT *, session_memory(pid) AS memory_bytes FROM read_sessions();
+CREATE FUNCTION session_pooler(pid integer) RETURNS text
+    AS 'MODULE_PATHNAME', 'pool_manager_session_pooler' LANGUAGE C STABLE;
+COMMENT ON FUNCTION session_pooler IS 'Internal: the pooler that has linked a client to a session';
+
+CREATE FUNCTION real_client_addr(pid integer, direct inet) RETURNS inet
+    AS 'MODULE_PATHNAME', 'pool_manager_real_client_addr' LANGUAGE C STABLE;
+COMMENT ON FUNCTION real_client_addr IS 'Internal: the address of that client, or else the direct one';
+
+CREATE FUNCTION real_client_port(pid integer, direct integer) RETURNS integer
+    AS 'MODULE_PATHNAME', 'pool_manager_real_client_port' LANGUAGE C STABLE;
+COMMENT ON FUNCTION real_client_port IS 'Internal: the port of that client, or else the direct one';
+
+CREATE VIEW sessions AS
+SELECT pid, rolname, datname, application_name, real_client_addr(pid, client_addr) AS client_addr,
+       real_client_port(pid, client_port) AS client_port, session_pooler(pid) AS pooler, state,
+       wait_event_type, wait_event, backend_start, transaction_age, statement_age, idle_for,
+       queued_for, xmin_age, session_memory(pid) AS memory_bytes, transaction_token, query
+FROM read_sessions();
 COMMENT ON VIEW sessions IS 'One row for each client session';
 
 CREATE FUNCTION read_connections(
@@ -34,7 +52,11 @@ RETURNS SETOF record AS 'MODULE_PATHNAME', 'pool_manager_idle_in_transaction' LA
 COMMENT ON FUNCTION read_idle_in_transaction IS
     'Internal: the rows of the idle_in_transaction view';
 
-CREATE VIEW idle_in_transaction AS SELECT * FROM read_idle_in_transaction();
+CREATE VIEW idle_in_transaction AS
+SELECT pid, rolname, datname, application_name, real_client_addr(pid, client_addr) AS client_addr,
+       real_client_port(pid, client_port) AS client_port, session_pooler(pid) AS pooler, state, idle_for,
+       transaction_age, xmin_age, blocked_sessions, severity, reason, transaction_token, query
+FROM read_idle_in_transaction();
 COMMENT ON VIEW idle_in_transaction IS 'Open transactions waiting on their client, worst first';
 
 CREATE FUNCTION read_blocking(

@@ -80,13 +80,6 @@ AS 'MODULE_PATHNAME', 'pool_manager_pgbouncer_command' LANGUAGE C ROWS 1;
 COMMENT ON FUNCTION pgbouncer_command IS
     'runs PAUSE, RESUME, RELOAD, RECONNECT, KILL, WAIT_CLOSE or SET on a pooler';
 
-CREATE FUNCTION pooled_clients(
-    OUT pid integer, OUT pooler text, OUT client_addr inet, OUT client_port integer,
-    OUT application_name text)
-RETURNS SETOF record AS 'MODULE_PATHNAME', 'pool_manager_pooled_clients' LANGUAGE C ROWS 20;
-COMMENT ON FUNCTION pooled_clients IS 'the client that a pooler has linked to each backend';
-
-GRANT EXECUTE ON FUNCTION pooled_clients TO PUBLIC;
 REVOKE ALL ON FUNCTION pgbouncer_show, poolers, pgbouncer_command FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION pgbouncer_show, poolers TO pg_monitor;
 GRANT SELECT ON poolers, pgbouncer_pools, pgbouncer_stats, pgbouncer_clients, pgbouncer_servers,

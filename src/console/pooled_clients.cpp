@@ -5,14 +5,12 @@
 #include <netinet/in.h>
 
 extern "C" {
-#include "catalog/pg_type_d.h"
 #include "postmaster/postmaster.h"
 #include "utils/builtins.h"
 }
 
 #include "console/survey.h"
 #include "platform/guard.h"
-#include "platform/rows.h"
 #include "platform/sql_function.h"
 #include "sessions/snapshot.h"
 
@@ -68,16 +66,23 @@ std::string_view text_or_empty(const ConsoleTable& table, int row, const char* c
 }
 
 // NULL for a client on a Unix socket.
-std::optional<TypedDatum> address_datum(const char* address) {
+std::optional<Datum> address_datum(const char* address) {
   in6_addr parsed{};
   if (address == nullptr ||
       (inet_pton(AF_INET, address, &parsed) != 1 && inet_pton(AF_INET6, address, &parsed) != 1)) {
     return std::nullopt;
   }
-  return TypedDatum{INETOID, DirectFunctionCall1(inet_in, CStringGetDatum(address))};
+  return DirectFunctionCall1(inet_in, CStringGetDatum(address));
 }
 
-void add_clients(Rows& rows, const Answer& answer, Span<Backend> backends) {
+struct PooledClient {
+  const char* pooler;
+  std::optional<Datum> address;
+  int port;
+};
+using PooledClients = std::unordered_map<int, PooledClient>;  // by the backend's pid
+
+void add_clients(PooledClients& found, const Answer& answer, Span<Backend> backends) {
   const ConsoleTable& servers = answer.reply.tables[0];
   const ConsoleTable& clients = answer.reply.tables[1];
   const auto& server_rows = make_owned([&] {
@@ -97,23 +102,67 @@ void add_clients(Rows& rows, const Answer& answer, Span<Backend> backends) {
     }
     const Backend* backend = backend_behind(servers, server->second, backends);
     if (backend == nullptr || !may_inspect(backend->role)) continue;
-    const auto address = address_datum(clients.text(row, "addr"));
-    rows.add(backend->pid, answer.pooler, address, address ? clients.number(row, "port") : -1,
-             clients.text(row, "application_name"));
+    const PooledClient client{answer.pooler, address_datum(clients.text(row, "addr")),
+                              static_cast<int>(clients.number(row, "port"))};
+    guarded([&] { found.emplace(backend->pid, client); });
   }
+}
+
+// The poolers are asked once for each query, whatever the number of rows and columns.
+struct Cache {
+  MemoryContext query = nullptr;
+  const PooledClients* clients = nullptr;
+};
+Cache cache;
+
+void ask_poolers(MemoryContext query) {
+  MemoryContext outer = MemoryContextSwitchTo(query);
+  auto& found = make_owned<PooledClients>();
+  const Span<Answer> answers = survey({"SHOW SERVERS", "SHOW CLIENTS"}, kTimeout);
+  const Span<Backend> backends = answers.empty() ? Span<Backend>() : read_backends();
+  for (const Answer& answer : answers) {
+    if (answer.reply.error == nullptr) add_clients(found, answer, backends);
+  }
+  MemoryContextCallback& forget = allocate<MemoryContextCallback>(1)[0];
+  forget.func = [](void* /*argument*/) { cache = {}; };
+  MemoryContextRegisterResetCallback(query, &forget);
+  cache = {query, &found};
+  MemoryContextSwitchTo(outer);
+}
+
+// Of the backend that the first argument names. Null unless a pooler has linked one to it.
+const PooledClient* pooled_client(FunctionCallInfo fcinfo) {
+  if (PG_ARGISNULL(0)) return nullptr;
+  if (cache.query != fcinfo->flinfo->fn_mcxt) ask_poolers(fcinfo->flinfo->fn_mcxt);
+  const auto found = cache.clients->find(PG_GETARG_INT32(0));
+  return found != cache.clients->end() ? &found->second : nullptr;
+}
+
+Datum second_argument(FunctionCallInfo fcinfo) {
+  fcinfo->isnull = PG_ARGISNULL(1);
+  return PG_GETARG_DATUM(1);
 }
 
 }  // namespace
 
-SQL_FUNCTION(pooled_clients) {
-  Rows rows(fcinfo);
-  const Span<Answer> answers = survey({"SHOW SERVERS", "SHOW CLIENTS"}, kTimeout);
-  if (answers.empty()) return Rows::done();
-  const Span<Backend> backends = read_backends();
-  for (const Answer& answer : answers) {
-    if (answer.reply.error == nullptr) add_clients(rows, answer, backends);
-  }
-  return Rows::done();
+SQL_FUNCTION(session_pooler) {
+  const PooledClient* client = pooled_client(fcinfo);
+  if (client == nullptr) PG_RETURN_NULL();
+  PG_RETURN_TEXT_P(cstring_to_text(client->pooler));
+}
+
+SQL_FUNCTION(real_client_addr) {
+  const PooledClient* client = pooled_client(fcinfo);
+  if (client == nullptr) return second_argument(fcinfo);
+  if (!client->address) PG_RETURN_NULL();
+  return *client->address;
+}
+
+SQL_FUNCTION(real_client_port) {
+  const PooledClient* client = pooled_client(fcinfo);
+  if (client == nullptr) return second_argument(fcinfo);
+  if (!client->address) PG_RETURN_NULL();
+  PG_RETURN_INT32(client->port);
 }
 
 }  // namespace pool_manager

@@ -63,6 +63,7 @@ class Server(Endpoint):
         self.data = self.directory / "data"
         self.log_file = self.directory / "server.log"
         self.log_file.touch()
+        self.launcher: list[str] = []  # a command to run the server under, such as valgrind
         self._daemon: Optional[Daemon] = None
         if primary:
             run(*unprivileged(program("pg_basebackup"), "--dbname", primary.conninfo(), "--no-sync",
@@ -104,7 +105,8 @@ class Server(Endpoint):
 
     def start(self) -> "Server":
         if not self.running:
-            self._daemon = Daemon([program("postgres"), "-D", self.data], self.log_file)
+            self._daemon = Daemon([*self.launcher, program("postgres"), "-D", self.data],
+                                  self.log_file)
             self._daemon.wait_until(self._is_ready)
         return self
 

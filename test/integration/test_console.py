@@ -130,7 +130,7 @@ def test_a_hung_pooler_is_reported_and_hides_no_other(server, watch):
                                   " SELECT pooler FROM pool_manager.pgbouncer_config").fetchall()
         assert poolers == [(name_of(healthy),)]
         assert warnings == [f'pooler "{name_of(hung)}" is left out: no answer within 2000 ms']
-        assert server.rows("SELECT * FROM pool_manager.pooled_clients()") == []
+        assert server.rows("SELECT FROM pool_manager.sessions WHERE pooler IS NOT NULL") == []
 
 
 def test_waiting_for_a_pooler_can_be_cancelled_and_leaks_no_socket(server, watch):
@@ -261,7 +261,7 @@ def test_the_real_client_is_shown_to_those_who_may_see_it(server, role, watch, r
         with socket.socket(fileno=os.dup(client.fileno())) as own:
             expected = [(pid, *own.getsockname(), "checkout")]
         query = ("SELECT pid, host(client_addr), client_port, application_name"
-                 " FROM pool_manager.pooled_clients()")
+                 " FROM pool_manager.sessions WHERE pooler IS NOT NULL")
         for viewer in app, monitor:
             wait_for(lambda: server.rows(query, user=viewer) == expected)
         assert server.rows(query, user=stranger) == []

@@ -129,7 +129,8 @@ def test_the_managed_pooler_is_watched_commanded_and_fixed_through_settings(make
                                   " WHERE name = 'app'") == 2)
     client = pooler.connect("app", autocommit=False, application_name="checkout")
     pid = client.execute("SELECT pg_backend_pid()").fetchone()[0]
-    wait_for(lambda: server.rows("SELECT pid, application_name FROM pool_manager.pooled_clients()")
+    wait_for(lambda: server.rows("SELECT pid, application_name "
+                                 "FROM pool_manager.idle_in_transaction WHERE pooler IS NOT NULL")
              == [(pid, "checkout")])
     client.commit()
     cure(server, finding(server, "pooler_reset_query_always", "managed"))

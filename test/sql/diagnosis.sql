@@ -20,7 +20,7 @@ SELECT throws_ok($$SELECT pool_manager.pgbouncer_command('RELOAD')$$, '42501', N
 SET ROLE diagnosis_stranger;
 SELECT throws_ok(query, '42501', NULL, 'others: ' || query) FROM reads;
 SELECT throws_ok('SHOW pool_manager.pgbouncer_consoles', '42501', NULL, 'others cannot list consoles');
-SELECT is_empty('SELECT pool_manager.pooled_clients()', 'no pooler, no pooled clients');
+SELECT is_empty('SELECT pooler FROM pool_manager.sessions WHERE pooler IS NOT NULL', 'no pooler, no pooled clients');
 RESET ROLE;
 
 SELECT columns_are('pool_manager', 'findings', ARRAY['severity', 'code', 'subject', 'detail', 'fix']);
