@@ -1,0 +1,91 @@
+// What differs between PostgreSQL 14 and 18 in where a session keeps its settings and locks.
+#pragma once
+
+#include "platform/compat.h"
+
+extern "C" {
+#include "utils/acl.h"
+}
+
+namespace pool_manager::compat {
+
+#if PG_VERSION_NUM >= 160000
+
+inline constexpr bool kVisitsDefaultGucs = false;
+
+// Listing all settings sorts them, which is slow. Those that are not at their default are on a
+// ring, whose head is private: it is the one node that belongs to no setting.
+inline const dlist_node* non_default_gucs = nullptr;
+
+inline void prepare_guc_visits() {
+  int count = 0;
+  config_generic** first = get_guc_variables(&count);
+  const Span<config_generic*> all(first, count);
+  const auto is_setting = [&](const dlist_node* node) {
+    return std::any_of(all.begin(), all.end(),
+                       [&](const config_generic* guc) { return &guc->nondef_link == node; });
+  };
+  const dlist_node* node = &find_guc("shared_preload_libraries")->nondef_link;
+  while (is_setting(node)) node = node->next;
+  non_default_gucs = node;
+}
+
+// Calls `visit`, which must change none, with at least each setting that is not at its default.
+template <class Visit>
+void visit_gucs(Visit visit) {
+  for (dlist_node* node = non_default_gucs->next; node != non_default_gucs; node = node->next) {
+    visit(*dlist_container(config_generic, nondef_link, node));
+  }
+}
+
+#else
+
+inline constexpr bool kVisitsDefaultGucs = true;
+
+inline void prepare_guc_visits() {}
+
+template <class Visit>
+void visit_gucs(Visit visit) {
+  for (config_generic* guc : Span<config_generic*>(get_guc_variables(), GetNumConfigOptions())) {
+    visit(*guc);
+  }
+}
+
+#endif
+
+// Whether the role is a superuser or was granted the parameter.
+inline bool role_may_set(Oid role, [[maybe_unused]] const char* name) {
+#if PG_VERSION_NUM >= 150000
+  return pg_parameter_aclcheck(name, role, ACL_SET) == ACLCHECK_OK;
+#else
+  return superuser_arg(role);
+#endif
+}
+
+// The relations in this backend's fast-path lock slots, free ones included. Needs fpInfoLock.
+inline Span<const Oid> fast_path_relations() {
+#if PG_VERSION_NUM >= 180000
+  return {MyProc->fpRelId, static_cast<size_t>(FastPathLockSlotsPerBackend())};
+#else
+  return {MyProc->fpRelId, FP_LOCK_SLOTS_PER_BACKEND};
+#endif
+}
+
+// Calls `visit` with the tag of each of this backend's locks in a partition. Needs that one's lock.
+template <class Visit>
+void visit_own_locks(int partition, Visit visit) {
+#if PG_VERSION_NUM >= 160000
+  dlist_iter own;
+  dlist_foreach(own, &MyProc->myProcLocks[partition]) {
+    visit(dlist_container(PROCLOCK, procLink, own.cur)->tag.myLock->tag);
+  }
+#else
+  const SHM_QUEUE* head = &MyProc->myProcLocks[partition];
+  for (SHM_QUEUE* link = head->next; link != head; link = link->next) {
+    char* own = reinterpret_cast<char*>(link) - offsetof(PROCLOCK, procLink);
+    visit(reinterpret_cast<PROCLOCK*>(own)->tag.myLock->tag);
+  }
+#endif
+}
+
+}  // namespace pool_manager::compat

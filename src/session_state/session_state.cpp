@@ -1,0 +1,220 @@
+// The hooks. They run for every statement of every session, so each only tests a flag unless the
+// statement did something that can leave state behind.
+#include "session_state/session_state.h"
+
+#include "platform/compat.h"
+#include "session_state/carriers.h"
+#include "session_state/judge.h"
+#include "session_state/readiness.h"
+#include "session_state/sequences.h"
+#include "session_state/setting_changes.h"
+#include "session_state/statements.h"
+#include "session_state/temporary.h"
+#include "sessions/registry.h"
+#include "sessions/tracking.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_language_d.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "parser/analyze.h"
+#include "tcop/utility.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace pool_manager {
+namespace session_state {
+namespace {
+
+post_parse_analyze_hook_type next_parse_hook = nullptr;
+ExecutorStart_hook_type next_start_hook = nullptr;
+ExecutorRun_hook_type next_run_hook = nullptr;
+ExecutorFinish_hook_type next_finish_hook = nullptr;
+ProcessUtility_hook_type next_utility_hook = nullptr;
+object_access_hook_type next_access_hook = nullptr;
+
+// How many statements are running. After an error, the frame that catches it puts this right, or
+// else the end of the round trip does.
+int depth = 0;
+// Whether this transaction has done anything that has to be looked at.
+bool suspect = false;
+
+// `query` is null unless the client's statement has just left the executor.
+void settle(const QueryDesc* query) {
+  settle_settings();
+  settle_temporary_objects();
+  settle_sequences(query);
+}
+
+template <class Work>
+void run_statement(const QueryDesc* query, Work work) {
+  const int outer = depth++;
+  work();
+  depth = outer;
+  if (suspect && outer == 0) settle(query);
+}
+
+void start_executor(QueryDesc* query, int flags) {
+  require_own_settings();
+  if (depth == 0) locate_statement(query->sourceText, *query->plannedstmt);
+  next_start_hook(query, flags);
+}
+
+// The arguments after the first differ between versions.
+template <class... Rest>
+void run_executor(QueryDesc* query, Rest... rest) {
+  run_statement(query, [&] { next_run_hook(query, rest...); });
+}
+
+void finish_executor(QueryDesc* query) {
+  run_statement(query, [&] { next_finish_hook(query); });
+}
+
+// Not the shared utility hook, which cannot tell the client's statement from a nested one.
+void process_utility(PlannedStmt* planned, const char* text, bool read_only,
+                     ProcessUtilityContext context, ParamListInfo parameters,
+                     QueryEnvironment* environment, DestReceiver* destination,
+                     QueryCompletion* completion) {
+  const auto proceed = [&] {
+    next_utility_hook(planned, text, read_only, context, parameters, environment, destination,
+                      completion);
+  };
+  const Node* statement = planned->utilityStmt;
+  if (me.activity == nullptr || IsA(statement, TransactionStmt)) return proceed();
+  suspect = true;
+  if (sets_carrier(statement)) {
+    // The limit in force is the previous client's, and an error here would drop the next one.
+    disable_timeout(STATEMENT_TIMEOUT, false);
+    return proceed();
+  }
+  if (carriers.lost && !sets_pooler_parameter(statement)) end_lost_session();
+  if (depth == 0) locate_statement(text, *planned);
+  judge_statement(statement);
+  const bool outer_drops = drops_on_commit;
+  if (context != PROCESS_UTILITY_SUBCOMMAND) drops_on_commit = says_on_commit_drop(statement);
+  run_statement(nullptr, [&] {
+    proceed();
+    note_setting_statement(statement);
+  });
+  drops_on_commit = outer_drops;
+}
+
+// An extension's function can change a setting without any statement, as set_limit() does.
+bool is_volatile_c_function(Oid function) {
+  HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (!HeapTupleIsValid(row)) return false;
+  const auto* form = reinterpret_cast<Form_pg_proc>(GETSTRUCT(row));
+  const bool result = form->provolatile == PROVOLATILE_VOLATILE &&
+                      (form->prolang == ClanguageId || form->prolang == INTERNALlanguageId);
+  ReleaseSysCache(row);
+  return result;
+}
+
+// Runs when an expression is set up: for each statement, but in PL/pgSQL once a transaction.
+void note_function(Oid function) {
+  require_own_settings();
+  switch (function) {
+    case F_PG_ADVISORY_LOCK_INT8:
+    case F_PG_ADVISORY_LOCK_INT4_INT4:
+    case F_PG_ADVISORY_LOCK_SHARED_INT8:
+    case F_PG_ADVISORY_LOCK_SHARED_INT4_INT4:
+    case F_PG_TRY_ADVISORY_LOCK_INT8:
+    case F_PG_TRY_ADVISORY_LOCK_INT4_INT4:
+    case F_PG_TRY_ADVISORY_LOCK_SHARED_INT8:
+    case F_PG_TRY_ADVISORY_LOCK_SHARED_INT4_INT4:
+      return report_use(core::Feature::AdvisoryLock, get_func_name(function));
+    case F_SET_CONFIG:
+      note_set_config();
+      break;
+    case F_NEXTVAL:
+    case F_SETVAL_REGCLASS_INT8:
+    case F_SETVAL_REGCLASS_INT8_BOOL:
+      note_nextval();
+      break;
+    case F_CURRVAL:
+    case F_LASTVAL:
+      note_currval();
+      break;
+    default:
+      if (function < FirstNormalObjectId) return;
+      note_user_function(is_volatile_c_function(function));
+  }
+  suspect = true;
+}
+
+void access_object(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
+  if (me.activity == nullptr) return;
+  if (access == OAT_FUNCTION_EXECUTE) {
+    note_function(object);
+  } else if (access == OAT_POST_CREATE && part == 0) {
+    note_creation(catalog, object);
+    suspect = true;
+  }
+}
+
+// Deferred triggers have run by now, and an error still undoes everything.
+void before_commit() {
+  restore_carried_settings();
+  if (!suspect) return;
+  suspect_all_settings();
+  settle(nullptr);
+  count_temporary_objects();
+}
+
+void follow_transaction(XactEvent event, void* /*argument*/) {
+  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+    if (me.activity != nullptr) before_commit();
+  } else if (std::exchange(suspect, false)) {
+    forget_setting_changes();
+    forget_temporary_objects();
+    forget_sequences();
+  }
+}
+
+void end_round_trip(const RoundTrip& trip) {
+  depth = 0;
+  if (trip.state != core::State::Idle) return;
+  report_carried_settings();
+  drop_lent_statements();
+}
+
+// Each distinct value that the pooler sends would get its own row in pg_stat_statements.
+void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
+  if (query->utilityStmt != nullptr && sets_carrier(query->utilityStmt)) query->queryId = 0;
+  if (next_parse_hook != nullptr) next_parse_hook(state, query, jumble);
+}
+
+// Returns what `ours` has to call next.
+template <class Hook>
+Hook chain(Hook& hook, std::common_type_t<Hook> ours, std::common_type_t<Hook> standard) {
+  const Hook previous = std::exchange(hook, ours);
+  return previous != nullptr ? previous : standard;
+}
+
+void install_hooks() {
+  next_parse_hook = std::exchange(post_parse_analyze_hook, after_parse);
+  next_access_hook = std::exchange(object_access_hook, access_object);
+  next_start_hook = chain(ExecutorStart_hook, start_executor, standard_ExecutorStart);
+  next_run_hook = chain(ExecutorRun_hook, run_executor, standard_ExecutorRun);
+  next_finish_hook = chain(ExecutorFinish_hook, finish_executor, standard_ExecutorFinish);
+  next_utility_hook = chain(ProcessUtility_hook, process_utility, standard_ProcessUtility);
+  RegisterXactCallback(follow_transaction, nullptr);
+  on_ready_for_query.add(end_round_trip);
+}
+
+}  // namespace
+}  // namespace session_state
+
+void install_session_state() {
+  session_state::install_carriers();
+  session_state::install_readiness();
+  session_state::install_sequences();
+  session_state::install_hooks();
+}
+
+}  // namespace pool_manager
