@@ -6,6 +6,7 @@
 #include "policy/load.h"
 #include "pooler/gate.h"
 #include "pooler/rights.h"
+#include "pooler/settings.h"
 #include "sizing/sizing.h"
 
 extern "C" {
@@ -96,12 +97,15 @@ SQL_FUNCTION(pgbouncer_ini) {
   const char* host = PG_ARGISNULL(4) ? default_host() : line_argument(fcinfo, 4, "host");
   const int start = starting_pool_size();
   const core::pooler::Roster& roster = sized_roster(start);
+  const std::string& tracked = read_pooler_config("").tracked;
 
   PG_RETURN_TEXT_P(cstring_to_text(make_text([&] {
     IniSpec spec{version, core::pooler::merged(default_options(version), roster.options),
                  host,    PostPortNumber,
                  "",      {},
                  true};
+    spec.declares_carrying = version.tracks_parameters();
+    if (spec.declares_carrying) spec.options["track_extra_parameters"] = tracked;
     spec.options.insert({{"auth_file", auth_file},
                          {"auth_type", "scram-sha-256"},
                          {"default_pool_size", std::to_string(start)},

@@ -28,7 +28,10 @@ struct Statement {
   int advancing_calls = 0;
   int early_checks = 0;
   bool reads = false;
-  List* locked_before = NIL;  // at its first currval
+  // From its first currval until it has passed. A statement that fails keeps its locks, so if the
+  // transaction goes on, the next one has to start from here too.
+  bool open = false;
+  List* locked_before = NIL;
 };
 Statement statement;
 
@@ -87,8 +90,9 @@ void check(const QueryDesc* query) {
       continue;
     }
     if (++unexplained <= statement.advancing_calls) continue;
-    forget_sequences();
-    return report_use(core::Feature::Currval, get_rel_name(relation));
+    statement.reads = false;
+    report_use(core::Feature::Currval, get_rel_name(relation));
+    return forget_sequences();
   }
 }
 
@@ -116,17 +120,21 @@ void note_nextval() {
 }
 
 void note_currval() {
-  if (std::exchange(statement.reads, true)) return;
+  statement.reads = true;
+  if (std::exchange(statement.open, true)) return;
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
   statement.locked_before = locked_relations();
   MemoryContextSwitchTo(outer);
 }
 
 void settle_sequences(const QueryDesc* query) {
+  if (statement.open && !statement.reads) return;
   if (statement.reads) check(query);
   list_free(statement.locked_before);
   forget_sequences();
 }
+
+void interrupt_sequences() { statement.reads = false; }
 
 void forget_sequences() { statement = {}; }
 

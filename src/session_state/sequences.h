@@ -17,6 +17,8 @@ void note_currval();
 
 // At the end of the client's statement. `query` may be null.
 void settle_sequences(const QueryDesc* query);
+// When the client's statement has failed, and its transaction may go on.
+void interrupt_sequences();
 void forget_sequences();
 
 }  // namespace pool_manager::session_state

@@ -178,6 +178,7 @@ void follow_transaction(XactEvent event, void* /*argument*/) {
 
 void end_round_trip(const RoundTrip& trip) {
   depth = 0;
+  if (trip.state == core::State::Aborted) interrupt_sequences();
   if (trip.state != core::State::Idle) return;
   report_carried_settings();
   drop_lent_statements();

@@ -91,6 +91,8 @@ std::string database_text(const DatabaseLine& database, const IniSpec& spec) {
   if (!spec.application_name.empty()) words.push_back("application_name=" + spec.application_name);
   if (database.epoch > 0) {
     words.push_back("connect_query='/* pool_manager " + std::to_string(database.epoch) + " */'");
+  } else if (spec.declares_carrying) {
+    words.emplace_back("connect_query='SET pool_manager.settings_follow = on'");
   }
   return joined(words, " ");
 }

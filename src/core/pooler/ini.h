@@ -26,6 +26,8 @@ struct IniSpec {
   bool any_database = false;  // also serve databases that have no pool
   std::vector<std::string>
       peer_folders{};  // the socket folder of each process, if there are several
+  // Tells the server that settings follow their client, which it knows of the managed pooler.
+  bool declares_carrying = false;
 };
 
 // Whether PgBouncer can serve this pool at all.
