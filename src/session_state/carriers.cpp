@@ -62,12 +62,14 @@ core::Pieces encode_session() {
 const char* restore(const core::Pieces& pieces) {
   core::CarriedSettings settings;
   if (core::is_stranded(pieces)) {
-    return psprintf("They took more than %zu bytes, or included one that only a superuser may read.",
-                    core::CarriedSettings::kCapacity);
+    return psprintf(
+        "They took more than %zu bytes, or included one that only a superuser may read.",
+        core::CarriedSettings::kCapacity);
   }
   if (!settings.decode(pieces)) {
-    return psprintf("They arrived damaged. PgBouncer's track_extra_parameters must list all of %s to %s.",
-                    names.front(), names.back());
+    return psprintf(
+        "They arrived damaged. PgBouncer's track_extra_parameters must list all of %s to %s.",
+        names.front(), names.back());
   }
   const char* refused = replace_settings(settings);
   if (refused == nullptr) return nullptr;
@@ -79,16 +81,17 @@ const char* restore(const core::Pieces& pieces) {
 void install_carriers() {
   compat::prepare_guc_visits();
   for (size_t i = 0; i < names.size(); ++i) {
-    names[i] = MemoryContextStrdup(TopMemoryContext, psprintf("%s%zu", kCarrierPrefix.data(), i + 1));
+    names[i] =
+        MemoryContextStrdup(TopMemoryContext, psprintf("%s%zu", kCarrierPrefix.data(), i + 1));
     DefineCustomStringVariable(
-        names[i], "Part of the session's settings, for PgBouncer to carry.", nullptr, &values[i], "",
-        PGC_USERSET, kHidden | GUC_REPORT | GUC_DISALLOW_IN_FILE, check_carrier,
+        names[i], "Part of the session's settings, for PgBouncer to carry.", nullptr, &values[i],
+        "", PGC_USERSET, kHidden | GUC_REPORT | GUC_DISALLOW_IN_FILE, check_carrier,
         [](const char* /*value*/, void* /*extra*/) { carriers.assigned = true; }, nullptr);
     track_in_pooler(names[i]);
   }
   DefineCustomBoolVariable("pool_manager.settings_follow",
-                           "Declares that the client is a PgBouncer that carries settings.", nullptr,
-                           &declared_to_follow, false, PGC_USERSET, GUC_NO_RESET_ALL,
+                           "Declares that the client is a PgBouncer that carries settings.",
+                           nullptr, &declared_to_follow, false, PGC_USERSET, GUC_NO_RESET_ALL,
                            check_declaration, nullptr, nullptr);
   carriers = {};
 }

@@ -65,15 +65,18 @@ bool starts_with(const char* text, std::string_view prefix) {
   return strncmp(text, prefix.data(), prefix.size()) == 0;
 }
 
-}  // namespace
-
+// Whether PgBouncer keeps this setting for each client without help.
 bool pooler_tracks(const char* name) {
   for (const char* tracked : {"application_name", "client_encoding", "DateStyle",
                               "standard_conforming_strings", "TimeZone"}) {
     if (pg_strcasecmp(name, tracked) == 0) return true;
   }
-  return managed_pooler_carries_settings() && pg_strcasecmp(name, "IntervalStyle") == 0;
+  // By default from 1.20. Carrying it too would undo a value from a client's startup packet.
+  return pg_strcasecmp(name, "IntervalStyle") == 0 &&
+         (managed_pooler_carries_settings() || !is_managed_pooler_connection());
 }
+
+}  // namespace
 
 bool needs_carrying(const config_generic& guc) {
   if (guc.context != PGC_USERSET && guc.context != PGC_SUSET) return false;
@@ -101,7 +104,8 @@ bool has_changed(const config_generic& guc, const LastingValue& lasting) {
   NumberText before;
   NumberText after;
   return lasting.from_session != (first->source == PGC_S_SESSION) ||
-         strcmp(exact_text(guc, first->prior.val, before), exact_text(guc, lasting.value, after)) != 0;
+         strcmp(exact_text(guc, first->prior.val, before), exact_text(guc, lasting.value, after)) !=
+             0;
 }
 
 bool is_secret(const config_generic& guc) {

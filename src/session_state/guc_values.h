@@ -14,9 +14,6 @@ inline bool is_identity(const char* name) {
   return strcmp(name, kRole) == 0 || strcmp(name, kSessionUser) == 0;
 }
 
-// Whether PgBouncer keeps this setting for each client without help.
-bool pooler_tracks(const char* name);
-
 // Whether a session-level value of this setting has to be carried.
 bool needs_carrying(const config_generic& guc);
 

@@ -35,7 +35,8 @@ const char* reset_others(const core::CarriedSettings& settings) {
   List* names = NIL;
   compat::visit_gucs([&](const config_generic& guc) {
     if (guc.source != PGC_S_SESSION && guc.stack == nullptr) return;
-    if (needs_carrying(guc) && (is_identity(guc.name) || find_value(settings, guc.name) == nullptr)) {
+    if (needs_carrying(guc) &&
+        (is_identity(guc.name) || find_value(settings, guc.name) == nullptr)) {
       names = lappend(names, const_cast<char*>(guc.name));
     }
   });

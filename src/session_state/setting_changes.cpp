@@ -1,7 +1,6 @@
 #include "session_state/setting_changes.h"
 
 #include "platform/compat_guc.h"
-#include "pooler/managed.h"
 #include "session_state/carriers.h"
 #include "session_state/guc_values.h"
 #include "session_state/judge.h"
@@ -29,8 +28,6 @@ Transaction transaction;
 bool is_set_by_drivers(const config_generic& guc, const LastingValue& lasting) {
   // Every value above 0 means the same as the default.
   if (strcmp(guc.name, "extra_float_digits") == 0) return lasting.value.intval > 0;
-  // PgBouncer tracks it by default from 1.20.
-  if (strcmp(guc.name, "IntervalStyle") == 0) return !is_managed_pooler_connection();
   // asyncpg turns it off while it looks up types, and then back.
   return strcmp(guc.name, "jit") == 0 && debug_query_string != nullptr &&
          strstr(debug_query_string, "set_config('jit'") != nullptr;
@@ -48,12 +45,13 @@ void refuse_to_carry(Feature feature, const char* name) {
   count_use(feature, name);
   if (!settings_follow()) return;
   const bool oversized = feature == Feature::OversizedSettings;
-  ereport(ERROR,
-          (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", rejection_message(feature)),
-           oversized ? errdetail("With \"%s\", the session's settings exceed the limit of %zu bytes.",
-                                 name, core::CarriedSettings::kCapacity)
-                     : errdetail("The client could not set \"%s\" on its next connection.", name),
-           errhint("%s", core::info_of(feature).replacement)));
+  ereport(
+      ERROR,
+      (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", rejection_message(feature)),
+       oversized ? errdetail("With \"%s\", the session's settings exceed the limit of %zu bytes.",
+                             name, core::CarriedSettings::kCapacity)
+                 : errdetail("The client could not set \"%s\" on its next connection.", name),
+       errhint("%s", core::info_of(feature).replacement)));
 }
 
 void judge(const config_generic& guc, const LastingValue& lasting) {

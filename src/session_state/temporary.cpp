@@ -45,7 +45,8 @@ const char* lasting_name(const ObjectAddress& object) {
   HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(object.objectId));
   if (!HeapTupleIsValid(row)) return nullptr;
   bool null = false;
-  const Datum schema = SysCacheGetAttr(cache, row, get_object_attnum_namespace(object.classId), &null);
+  const Datum schema =
+      SysCacheGetAttr(cache, row, get_object_attnum_namespace(object.classId), &null);
   const Datum name = SysCacheGetAttr(cache, row, get_object_attnum_name(object.classId), &null);
   const char* copy = pstrdup(NameStr(*DatumGetName(name)));
   ReleaseSysCache(row);
@@ -75,7 +76,8 @@ bool says_on_commit_drop(const Node* statement) {
 
 void note_creation(Oid catalog, Oid object) {
   if (drops_on_commit || (MyXactFlags & XACT_FLAGS_ACCESSEDTEMPNAMESPACE) == 0) return;
-  if (catalog != RelationRelationId && catalog != ProcedureRelationId && catalog != TypeRelationId) {
+  if (catalog != RelationRelationId && catalog != ProcedureRelationId &&
+      catalog != TypeRelationId) {
     return;
   }
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);

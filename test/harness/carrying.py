@@ -12,6 +12,7 @@ def carrying_pgbouncer(server: Server, settings: Optional[Mapping[str, object]] 
                        declared: bool = True) -> PgBouncer:
     """Not yet started. Unless `declared`, it lacks the connect_query."""
     declaration = "connect_query='SET pool_manager.settings_follow = on'" if declared else ""
+    tracked = ", ".join(["IntervalStyle", *CARRIERS])
     return PgBouncer(
-        server, {"track_extra_parameters": ", ".join(CARRIERS), **(settings or {})},
+        server, {"track_extra_parameters": tracked, **(settings or {})},
         sections=f"postgres = host={server.host} port={server.port} {declaration}")

@@ -50,6 +50,7 @@ class PgBouncer(Endpoint):
             "listen_addr": self.host, "listen_port": self.port, "unix_socket_dir": self.directory,
             "auth_type": "trust", "auth_file": self.directory / "users.txt",
             "admin_users": "postgres", "pool_mode": "transaction", **(settings or {})}
+        self.launcher: list[str] = []  # a command to run it under, such as valgrind
         self._daemon: Optional[Daemon] = None
 
     def __enter__(self) -> "PgBouncer":
@@ -66,7 +67,8 @@ class PgBouncer(Endpoint):
     def start(self) -> "PgBouncer":
         self._write_configuration()
         seen = len(self.log())
-        self._daemon = Daemon([pgbouncer_path(self.release), self.ini_file], self.log_file)
+        self._daemon = Daemon([*self.launcher, pgbouncer_path(self.release), self.ini_file],
+                              self.log_file)
         self._daemon.wait_until(lambda: "process up" in self.log()[seen:])
         return self
 

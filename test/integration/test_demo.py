@@ -11,15 +11,19 @@ import pytest
 DEMO = [sys.executable, "-m", "demo"]
 
 
-def test_the_demo_shows_the_four_jobs():
+def test_the_demo_shows_the_jobs():
     output = subprocess.check_output(DEMO, text=True)
-    watch, enforce, reserve, recommend = re.split(r"^=+$", output, flags=re.MULTILINE)[1:5]
+    scenes = re.split(r"^=+$", output, flags=re.MULTILINE)
+    watch, enforce, reserve, recommend, pool, carry = scenes[1:7]
     assert re.search(r"blocked_sessions +\| 3", watch)
     assert "canceling statement due to statement timeout" in enforce
     assert "terminate | idle_in_transaction_session_timeout" in enforce
     assert re.search(r"health_check +\| +2 \| +1 \| +0", reserve)
     assert re.search(r"careless +\|.*\| +1$", reserve, flags=re.MULTILINE)
     assert re.search(r"per_instance +\| [1-9]", recommend)
+    assert re.search(r"web +\| transaction +\| +[1-9]", pool)
+    assert re.findall(r"reads\s+its\s+invoices:\s+(\w+)", carry) == ["tyres", "flour"]
+    assert "pg_advisory_xact_lock" in carry
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])

@@ -103,6 +103,15 @@ def test_values_that_differ_only_in_case_stay_apart(pooler):
     assert [show(client, "app.tenant") for client in clients.values()] == list(clients)
 
 
+def test_what_pgbouncer_takes_from_the_startup_packet_survives_a_handover(pooler):
+    clients = [pooler.connect("app", options="-c IntervalStyle=iso_8601 -c TimeZone=Asia/Tokyo")
+               for _ in range(2)]
+    for tenant, client in enumerate(clients):
+        client.execute(f"SET app.tenant = {tenant}")
+    assert [(show(client, "IntervalStyle"), show(client, "TimeZone")) for client in clients] \
+        == [("iso_8601", "Asia/Tokyo")] * 2
+
+
 def test_reset_all_keeps_the_role_as_on_a_direct_connection(pooler):
     first, second = pooler.connect("app"), pooler.connect("app")
     first.execute("SET ROLE reader; SET app.tenant = 1")
@@ -213,14 +222,11 @@ def test_a_secret_setting_is_never_reported(server):
     assert show(client, CARRIERS[0]).startswith("!")
 
 
-def test_turning_actions_off_does_not_stop_the_carrying(pooler, server):
-    first, second = pooler.connect("app"), pooler.connect("app")
-    server.configure({"pool_manager.enabled": "off"})
-    try:
+def test_turning_actions_off_does_not_stop_the_carrying(make_server):
+    with carrying_pgbouncer(make_server({"pool_manager.enabled": "off"}), ONE) as pooler:
+        first, second = pooler.connect(), pooler.connect()
         first.execute("SET app.tenant = 1")
         assert (show(second, "app.tenant"), show(first, "app.tenant")) == ("", "1")
-    finally:
-        server.configure({"pool_manager.enabled": None})
 
 
 def test_parallel_workers_see_restored_settings(pooler, server):

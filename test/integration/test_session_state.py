@@ -234,14 +234,13 @@ def test_warn_lets_the_statement_run(server, app):
             assert notices == [("0A000", True)], statement
 
 
-def test_nothing_is_rejected_while_actions_are_off(server, app):
-    client = server.connect(app("reject"))
+def test_nothing_is_rejected_while_actions_are_off(make_server):
+    server = make_server({STATE: "reject"})
+    server.sql("CREATE USER app")
+    client = server.connect("app")
+    assert not succeeds(client, "LISTEN news")
     server.configure({"pool_manager.enabled": "off"})
-    try:
-        wait_for(lambda: succeeds(client, "LISTEN news"))
-    finally:
-        server.configure({"pool_manager.enabled": None})
-    wait_for(lambda: not succeeds(client, "LISTEN news"))
+    wait_for(lambda: succeeds(client, "LISTEN news"))
 
 
 def succeeds(client, statement):
@@ -311,6 +310,6 @@ def test_where_allowed_the_idle_holder_of_an_advisory_lock_is_named(server, mana
     holder = managed.value("SELECT pg_backend_pid(), pg_advisory_lock(43)", user=user)
     pod = server.connect(user)
     pod.pgconn.send_query(b"SELECT pg_advisory_lock(43)")
-    assert wait_for(lambda: server.value("SELECT root_pid FROM pool_manager.blocking WHERE pid = %s",
-                                         [pod.info.backend_pid])) == holder
+    wait_for(lambda: server.rows("SELECT FROM pool_manager.findings WHERE subject ~ %s"
+                                 " AND code = 'idle_lock_holder'", [rf"\m{holder}\M"]))
     assert [row["feature"] for row in uses(server, user)] == ["session advisory lock"]

@@ -4,6 +4,7 @@ from typing import Callable
 
 import psycopg
 
+from demo.pooling import carry, pool
 from demo.stage import MAX_CONNECTIONS, SHOP_CLIENTS, Stage
 
 VICTIMS = 3
@@ -80,4 +81,6 @@ SCENES: list[tuple[str, Callable[[Stage], None]]] = [
     ("Enforce: hold a role to its timeouts", enforce),
     ("Reserve: keep slots free for those who must get in", reserve),
     ("Recommend: size a pool from its measured load", recommend),
+    ("Pool: let the server run PgBouncer", pool),
+    ("Carry: keep each client's settings its own", carry),
 ]
