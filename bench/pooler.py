@@ -47,7 +47,7 @@ def tpcb(pooler: ManagedPooler, options: argparse.Namespace) -> None:
     pgbench(pooler, "-c800", "-j2", f"-T{options.settle}", user=role)
     print(f"automatic size: {pooler.size(role)}")
     compare("TPC-B, 800 clients, tps", pooler, options.repeats, "-c800",
-            f"-T{2 * options.seconds}", user=role)
+            f"-T{3 * options.seconds}", user=role)
 
 
 def connect(pooler: ManagedPooler, options: argparse.Namespace) -> None:
