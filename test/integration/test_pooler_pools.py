@@ -1,4 +1,4 @@
-"""What the managed pooler's pools do: modes, sizes, settings and the statements they must not block."""
+"""What managed pools do: modes, sizes, settings and the statements they must not block."""
 
 import subprocess
 import threading

@@ -183,7 +183,7 @@ TEST_F(PoolerAccess, TrustThatTheServerNeverOffersAdmitsNoOne) {
 
 TEST_F(PoolerAccess, ARoleWithoutAPasswordGetsASecretThatNothingMatches) {
   all_ = {11, "a\"b", "", {}};
-  plan("host all all all md5");
+  plan("host all all all md5\nhost all all 127.0.0.1/32 trust");
   EXPECT_THAT(access_.users, HasSubstr("\"a\"\"b\" \"SCRAM-SHA-256$"));
   EXPECT_THAT(codes(), ElementsAre("pooler_role_locked_out"));
 }

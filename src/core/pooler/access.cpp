@@ -72,12 +72,26 @@ std::string hba_line(const std::string& type, const std::string& databases,
          "\n";
 }
 
+// Whether earlier rules take every client that this one would match.
+bool is_shadowed(const HbaRule& rule, const std::vector<const HbaRule*>& earlier) {
+  const auto is_taken = [&](const Network& network) {
+    return std::any_of(earlier.begin(), earlier.end(), [&](const HbaRule* other) {
+      return (other->type == "host" || other->type == rule.type) &&
+             std::any_of(other->networks.begin(), other->networks.end(),
+                         [&](const Network& wider) { return wider.contains(network); });
+    });
+  };
+  return !rule.networks.empty() &&
+         std::all_of(rule.networks.begin(), rule.networks.end(), is_taken);
+}
+
 void translate(const HbaRule& rule, const Server& server, std::vector<Entrance>& entrances,
                Access& access) {
   std::map<std::pair<std::string, Method>, std::vector<std::string>> roles_by_database;
   for (Entrance& entrance : entrances) {
     const Pool& pool = *entrance.pool;
     if (!rule.applies_to(pool, server.context)) continue;
+    if (is_shadowed(rule, entrance.rules)) continue;
     entrance.rules.push_back(&rule);
     if (rule.type == "local") continue;
     const Method method = std::max(method_of(rule).value_or(Method::reject), entrance.at_least);

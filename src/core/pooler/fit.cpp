@@ -99,7 +99,7 @@ Problem size_problem(const Pool& pool, const std::string& cause) {
   return {false, "pooler_size_limited", pool.label(),
           "pool_size is " + std::to_string(pool.wanted) + " but the pool has " +
               std::to_string(pool.size) + " connections, because of " + cause,
-          alter_pool(pool, "pool_size", std::to_string(pool.size))};
+          alter_pool(pool, "pool_size", std::to_string(pool.size), pool.sized_for_role)};
 }
 
 Problem overflow_problem(const Limit& limit) {

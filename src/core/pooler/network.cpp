@@ -39,6 +39,10 @@ bool Network::contains(const Address& other) const {
   return other.size() == address.size() && masked(other, mask) == masked(address, mask);
 }
 
+bool Network::contains(const Network& other) const {
+  return contains(other.address) && masked(other.mask, mask) == mask;
+}
+
 std::string Network::text() const {
   return address_text(masked(address, mask)) + " " + address_text(mask);
 }

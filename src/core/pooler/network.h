@@ -21,6 +21,7 @@ struct Network {
     return address == other.address && mask == other.mask;
   }
   [[nodiscard]] bool contains(const Address& other) const;
+  [[nodiscard]] bool contains(const Network& other) const;
 
   // For PgBouncer, which never matches an address that has bits outside its mask.
   [[nodiscard]] std::string text() const;

@@ -25,9 +25,11 @@ std::string then_reload(std::string instruction) {
   return "-- " + instruction + "\nSELECT pg_reload_conf();";
 }
 
-std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value) {
-  return "ALTER ROLE " + enclosed(pool.role->name) + " IN DATABASE " + enclosed(pool.database) +
-         " SET pool_manager." + std::string(setting) + " = " + enclosed(value, '\'') + ";";
+std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value,
+                       bool whole_role) {
+  return "ALTER ROLE " + enclosed(pool.role->name) +
+         (whole_role ? "" : " IN DATABASE " + enclosed(pool.database)) + " SET pool_manager." +
+         std::string(setting) + " = " + enclosed(value, '\'') + ";";
 }
 
 std::string joined(const std::vector<std::string>& items, std::string_view separator) {

@@ -38,8 +38,9 @@ struct Pool {
   bool fixed = false;   // pool_size is a number
   bool in_use = false;  // it has clients or server connections
   int wanted = 1;
-  int size = 0;     // what the limits leave of `wanted`
-  int reserve = 0;  // opened on top of `size` for clients that have waited a while
+  int size = 0;                 // what the limits leave of `wanted`
+  int reserve = 0;              // opened on top of `size` for clients that have waited a while
+  bool sized_for_role = false;  // pool_size is set for all of the role's databases
 
   [[nodiscard]] Scope scope() const { return {role->oid, database_oid}; }
   [[nodiscard]] std::string label() const { return role->name + " in " + database; }
@@ -51,8 +52,9 @@ std::string enclosed(std::string_view text, char mark = '"');
 // A fix that SQL alone cannot make: the instruction as a comment, then a reload.
 std::string then_reload(std::string instruction);
 
-// ALTER ROLE ... IN DATABASE ... SET pool_manager.<setting> = <value>;
-std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value);
+// ALTER ROLE ... [IN DATABASE ...] SET pool_manager.<setting> = <value>;
+std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value,
+                       bool whole_role = false);
 
 std::string joined(const std::vector<std::string>& items, std::string_view separator);
 

@@ -62,13 +62,11 @@ class RosterBuilder {
 
   void add_pool(Scope scope, PoolMode mode, const Policy& policy) {
     const int size = policy[Setting::PoolSize].amount;
-    const Pool pool{scope.database,
-                    catalog_.database_name(scope.database).c_str(),
-                    role_of(scope.role),
-                    mode,
-                    size > 0,
-                    false,
-                    std::max(size, 1)};
+    Pool pool{scope.database, catalog_.database_name(scope.database).c_str(), role_of(scope.role),
+              mode};
+    pool.fixed = size > 0;
+    pool.wanted = std::max(size, 1);
+    pool.sized_for_role = policy[Setting::PoolSize].scope.database == kAny;
     if (!is_expressible(pool)) {
       refuse(pool, "PgBouncer cannot serve a database named pgbouncer or a name with a line break");
     } else if (roster_.pools.size() == Roster::kMostPools) {
