@@ -11,7 +11,7 @@ BEGIN ATOMIC
     scale AS (
         SELECT max(at) AS latest,
                10 * least(9, 1 + floor(extract(epoch FROM max(at) - min(at)) / 400)) AS step
-        FROM buckets),
+        FROM buckets HAVING count(*) > 0),
     points AS (
         SELECT floor(extract(epoch FROM latest - at) / step) AS age,
                sum(transactions) / sum(seconds) AS rate, avg(sessions) AS sessions,
@@ -19,7 +19,7 @@ BEGIN ATOMIC
         FROM buckets, scale GROUP BY 1)
     SELECT line FROM (
         SELECT 0, format('%-57s%10s%10s',
-                         'LOAD, ' || coalesce(step || ' s a bar', 'no samples yet'),
+                         coalesce('LOAD, ' || max(step) || ' s a bar', 'LOAD: no samples yet'),
                          'latest', 'peak')
         FROM scale
         UNION ALL
