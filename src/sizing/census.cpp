@@ -38,10 +38,15 @@ Doing state_of(const core::Reading& reading) {
 // Counts the locks at the heads of wait chains. A row's waiters queue on its holder's transaction,
 // or on the tuple behind another waiter. This reads without the lock manager's locks: its memory
 // stays mapped, and a stale answer spoils one sample.
-void count_contended_locks(Span<const Session*> waiters, Span<Census> pools) {
-  const auto xids = allocate<TransactionId>(waiters.size());
-  std::transform(waiters.begin(), waiters.end(), xids.begin(),
-                 [](const Session* waiter) { return process_of(waiter->slot).xid; });
+void count_contended_locks(Span<const Session> sessions, Span<const Session*> waiters,
+                           Span<Census> pools) {
+  // Of the transactions that neither wait nor have ended.
+  const auto xids = allocate<TransactionId>(sessions.size());
+  std::transform(sessions.begin(), sessions.end(), xids.begin(), [](const Session& session) {
+    const bool running =
+        session.reading.state != core::State::Idle && session.reading.wait != core::Wait::Lock;
+    return running ? process_of(session.slot).xid : InvalidTransactionId;
+  });
   std::sort(xids.begin(), xids.end());
 
   const auto heads = allocate<std::pair<int, const LOCK*>>(waiters.size());
@@ -49,10 +54,10 @@ void count_contended_locks(Span<const Session*> waiters, Span<Census> pools) {
   for (const Session* waiter : waiters) {
     const LOCK* lock = static_cast<volatile PGPROC&>(process_of(waiter->slot)).waitLock;
     if (lock == nullptr || lock->tag.locktag_type == LOCKTAG_TUPLE) continue;
-    const bool holder_waits =
-        lock->tag.locktag_type == LOCKTAG_TRANSACTION &&
-        std::binary_search(xids.begin(), xids.end(), lock->tag.locktag_field1);
-    if (!holder_waits) *end++ = {waiter->pool, lock};
+    if (lock->tag.locktag_type != LOCKTAG_TRANSACTION ||
+        std::binary_search(xids.begin(), xids.end(), lock->tag.locktag_field1)) {
+      *end++ = {waiter->pool, lock};
+    }
   }
   std::sort(heads.begin(), end);
   std::for_each(heads.begin(), std::unique(heads.begin(), end),
@@ -75,7 +80,7 @@ void take_census(Span<const Session> sessions, Span<Census> pools) {
     if (wait) pool.sums[*wait] += 1;
     if (wait == Doing::lock_wait) waiters[waiting++] = &session;
   }
-  count_contended_locks({waiters.begin(), waiting}, pools);
+  if (waiting > 0) count_contended_locks(sessions, {waiters.begin(), waiting}, pools);
 }
 
 }  // namespace pool_manager

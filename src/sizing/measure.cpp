@@ -12,6 +12,9 @@ namespace {
 using core::Counter;
 using core::Measure;
 
+// What a machine uses when it has nothing to do, which must not be charged to a few transactions.
+constexpr double kBackgroundCores = 0.05;
+
 core::Load load_of(const PoolInterval& pool, double seconds) {
   const auto& seen = pool.session_seconds;
   core::Load load;
@@ -68,7 +71,8 @@ void measure(const LastInterval& interval) {
 
   const Machine machine = guarded(read_machine);
   const double busy = machine.busy_share * interval.seconds;
-  const double outside = std::max(busy * machine.cpus - backend_cpu, 0.0);
+  const double outside =
+      std::max(busy * machine.cpus - backend_cpu - kBackgroundCores * interval.seconds, 0.0);
   for (size_t i = 0; i < loads.size(); ++i) {
     if (interval.pools[i].pool == kOtherPool) continue;
     loads[i][Measure::machine_busy] = busy;

@@ -29,7 +29,6 @@ constexpr double kQuickShare = 0.1;
 
 struct Profile {
   core::Load load;
-  core::Latencies in_client;  // of whole transactions
   core::Latencies between;
   core::Latencies commit;
 };
@@ -51,7 +50,7 @@ struct {
   Time reported_at;
   Time last_reply;
   Time commit_start;
-  Duration in_client{};
+  int pauses = 0;  // in this transaction, up to kPausePlaces
   int pool = 0;
   bool in_transaction = false;
   bool local = false;
@@ -87,7 +86,6 @@ void report() {
   if (!LWLockConditionalAcquire(lock, LW_EXCLUSIVE)) return;
   Profile& inbox = inboxes[own.pool];
   inbox.load += load;
-  inbox.in_client += own.unreported.in_client;
   inbox.between += own.unreported.between;
   inbox.commit += own.unreported.commit;
   LWLockRelease(lock);
@@ -119,8 +117,7 @@ void start_profile(Time now) {
 
 void finish_transaction(Time now) {
   own.unreported.load[Measure::profiled] += 1;
-  own.unreported.load[Measure::in_client] += seconds_in(own.in_client);
-  own.unreported.in_client.add(std::exchange(own.in_client, {}).count());
+  own.pauses = 0;
   if (std::chrono::abs(now - own.reported_at) < pace->get()) return;
   own.reported_at = now;
   report();
@@ -136,7 +133,10 @@ void follow_round_trip(const RoundTrip& trip) {
   load[Measure::round_trips] += 1;
   load[Measure::in_server] += seconds_in(std::max(trip.finished - trip.received, Duration::zero()));
   if (own.in_transaction) {
-    own.in_client += pause;
+    load[Measure::in_client] += seconds_in(pause);
+    load[core::at_place(Measure::pause_time, own.pauses)] += seconds_in(pause);
+    load[core::at_place(Measure::pause_count, own.pauses)] += 1;
+    own.pauses = std::min(own.pauses + 1, core::kPausePlaces);
   } else {
     load[Measure::between] += seconds_in(pause);
     own.unreported.between.add(pause.count());
@@ -178,7 +178,6 @@ void collect_profile(int pool, core::Load& load) {
   Profile profile;
   with_lock(lock, LW_EXCLUSIVE, [&] { profile = std::exchange(inboxes[pool], {}); });
   load += profile.load;
-  load[Measure::quick_in_client] += when_quick(profile.in_client);
   load[Measure::quick_between] += when_quick(profile.between);
   load[Measure::quick_commit] += when_quick(profile.commit);
 }

@@ -105,6 +105,9 @@ def test_history_and_sizes_survive_restarts_of_the_worker_and_the_server(make_se
     wait_for(lambda: server.value("SELECT worker_pid FROM pool_manager.status") not in
              (None, worker))
     work(server, "app", 5)
+    wait_for(lambda: not server.rows("SELECT FROM pg_stat_activity WHERE usename = 'app'"))
+    assert server.value(
+        "SELECT transactions FROM pool_manager.totals WHERE rolname = 'app'") == done + 5
     server.restart()
     assert recorded(server, "app") == done + 5
     assert size()

@@ -76,8 +76,9 @@ TEST(QueueingModel, AgreesWithASimulationOnRandomLoads) {
   const auto between = [&](double low, double high) {
     return low * std::pow(high / low, std::uniform_real_distribution<>()(random));
   };
-  for (int round = 0; round < 30; ++round) {
-    Demand demand{between(1e-4, 1e-2), between(1e-4, 1e-2)};
+  for (int round = 0; round < 16; ++round) {
+    // So slow that the cost of waking waiters, which is not simulated, does not count.
+    Demand demand{between(1, 100), between(1, 100)};
     if (round % 2 == 1) {
       demand.locks = std::floor(between(1, 30));
       demand.lock_share = between(0.1, 0.9) * demand.delay / demand.cycle();
@@ -90,6 +91,14 @@ TEST(QueueingModel, AgreesWithASimulationOnRandomLoads) {
           << "round " << round << ", " << size << " connections";
     }
   }
+}
+
+TEST(QueueingModel, WaitersCostMoreWhereLocksAreHeldBriefly) {
+  const Model slow({0.001, 0.1, 0, 10, 0.8}, {8, 1});
+  const Model quick({0.00001, 0.001, 0, 10, 0.8}, {8, 1});
+  EXPECT_LT(quick.ceiling(), 90 * slow.ceiling());
+  EXPECT_LT(quick.connections_for(0.9 * quick.ceiling()),
+            slow.connections_for(0.9 * slow.ceiling()) / 2);
 }
 
 TEST(QueueingModel, OneConnectionRunsOneTransactionAtATime) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <random>
 
+#include "core/sizing/cores.h"
 #include "core/sizing/reason.h"
 #include "core/sizing/recommend.h"
 
@@ -34,7 +35,8 @@ Load second_of(double sessions, double rate, double cpu, double think, bool idle
   load[M::cpu] = cpu * rate;
   load[M::run_queue] = run_queue * rate;
   load[M::in_server] = (cpu + run_queue) * rate;
-  load[M::in_client] = load[M::quick_in_client] = think * rate;
+  load[M::in_client] = load[M::pause_time] = think * rate;
+  load[M::pause_count] = rate;
   load[M::hold] = load[M::busy] = load[M::in_server] + load[M::in_client];
   load[M::between] = (turnaround + (idle ? left : 0)) * rate;
   load[M::quick_between] = turnaround * rate;
@@ -72,6 +74,23 @@ TEST(Sizing, OverlapsClientTimeFromEitherSide) {
               AllOf(HasSubstr("starved"), HasSubstr("Move client work out of transactions")));
 }
 
+// The same 300 connections and 48 ms of pauses, from a local client on a saturated machine.
+TEST(Sizing, TellsALateClientFromOneThatWorks) {
+  const auto size_with = [](std::array<double, 3> pauses) {
+    auto load = second_of(300, 4000, 0.0005, 0.048, true);
+    load[M::local] = load[M::profiled];
+    load[M::round_trips] = 4 * load[M::profiled];
+    load[M::machine_busy] = 1;
+    for (int place = 0; place < 3; ++place) {
+      load[at_place(M::pause_time, place)] = pauses[place] * load[M::profiled];
+      load[at_place(M::pause_count, place)] = load[M::profiled];
+    }
+    return size_of(load).size;
+  };
+  EXPECT_LE(size_with({0.016, 0.016, 0.016}), 5);
+  EXPECT_THAT(size_with({0.010, 0.028, 0.010}), AllOf(Ge(50), Le(100)));
+}
+
 TEST(Sizing, FollowsTheRateWhenConnectionsAreToSpare) {
   const auto sizing = size_of(second_of(200, 2000, 0.0002, 0.0048, true));
   EXPECT_THAT(sizing.size, AllOf(Ge(13), Le(18)));
@@ -80,7 +99,7 @@ TEST(Sizing, FollowsTheRateWhenConnectionsAreToSpare) {
 
 TEST(Sizing, OneHotRowNeedsFewConnectionsHoweverLongItIsHeld) {
   auto load = second_of(100, 98, 0.0002, 0.01, false);
-  load[M::run_queue] = 0;
+  load[M::run_queue] = load[M::wakeups] = 0;
   load[M::lock_waiters] = 99;
   load[M::contended_locks] = 1;
   EXPECT_EQ(size_of(load).size, 2);
@@ -156,6 +175,17 @@ TEST(Sizing, APlanBeyondTheCoresIsCalledUnreachable) {
   const auto sizing = size_plan({2000, 0.005, 0.005}, two_cores());
   EXPECT_LE(sizing.size, 4);
   EXPECT_THAT(reason_for_plan(sizing, two_cores(), 1), HasSubstr("No pool size reaches"));
+}
+
+TEST(Sizing, UsesAContainersQuotaOnALargeHostAndSaysSo) {
+  const Cores cores = detect_cores(64, 64, [](const std::string& path) {
+    if (path == "/proc/self/mountinfo") return "3 2 0:2 / /cg rw - cgroup2 cgroup2 rw";
+    return path == "/cg/cpu.max" ? "200000 100000" : "";
+  });
+  const ServerCapacity server{{cores.count, 1}, cores.source, 1000, 997};
+  const auto sizing = size_of(second_of(128, 500, 0.004, 0, false), server);
+  EXPECT_LE(sizing.size, 4);
+  EXPECT_THAT(reason_for(sizing, server, 1), HasSubstr("2 cores (cgroup quota in /cg/cpu.max)"));
 }
 
 class PeaksTest : public testing::Test {

@@ -5,6 +5,9 @@
 
 namespace pool_manager::core {
 
+// A transaction's first pauses are measured one by one; the last place takes all that follow.
+inline constexpr int kPausePlaces = 8;
+
 enum class Measure {
   // Exact totals.
   seconds,
@@ -24,9 +27,10 @@ enum class Measure {
   run_queue,
   wakeups,
   commit,
-  // The same times as they are when nothing is in the way: a low quantile, times the count.
-  quick_in_client,
-  quick_between,
+  pause_time,  // `in_client` by place in the transaction
+  pause_count = pause_time + kPausePlaces,
+  // Two of these as they are when nothing is in the way: a low quantile, times the count.
+  quick_between = pause_count + kPausePlaces,
   quick_commit,
 
   // Sampled numbers of sessions, times the seconds for which each sample stands.
@@ -47,5 +51,9 @@ enum class Measure {
 };
 
 using Load = Tally<Measure>;
+
+inline Measure at_place(Measure first, int place) {
+  return static_cast<Measure>(static_cast<int>(first) + std::min(place, kPausePlaces - 1));
+}
 
 }  // namespace pool_manager::core

@@ -24,6 +24,7 @@ Model::Model(const Demand& demand, const Hardware& hardware)
     : demand_(demand), hardware_(hardware) {
   demand_.cpu = std::max(demand_.cpu, 1e-7);
   demand_.delay = std::max(demand_.delay, 1e-9);
+  if (demand_.locks > 0 && demand_.lock_share > 0) analyse_locks();
 }
 
 double Model::ceiling_of(Bottleneck bottleneck) const {
@@ -32,7 +33,7 @@ double Model::ceiling_of(Bottleneck bottleneck) const {
   };
   if (bottleneck == Bottleneck::cpu) return hardware_.cores / demand_.cpu;
   if (bottleneck == Bottleneck::disks) return rate(hardware_.disks * kRequestsPerDisk, demand_.io);
-  return rate(demand_.locks, demand_.lock_share * demand_.cycle());
+  return rate(running_.empty() ? 0 : running_.back(), demand_.cycle());
 }
 
 Bottleneck Model::bottleneck() const {
@@ -40,47 +41,54 @@ Bottleneck Model::bottleneck() const {
                   [this](auto a, auto b) { return ceiling_of(a) < ceiling_of(b); });
 }
 
-double Model::ceiling() const { return ceiling_of(bottleneck()); }
+double Model::ceiling() const {
+  const double least = ceiling_of(bottleneck());
+  return running_.empty() ? least : std::min(least, unlocked_throughput(running_.back()));
+}
 
-// The finite-source queue M/M/c//N, from the balance between k and k + 1 connections on the cores.
-double Model::unlocked_throughput(int connections) const {
-  double weight = 1;
-  double total = 1;
-  double served = 0;
-  for (int k = 1; k <= connections; ++k) {
-    const double rate = std::min<double>(k, hardware_.cores) / demand_.cpu;
-    weight *= (connections - k + 1) / demand_.delay / rate;
-    total += weight;
-    served = (served + weight * rate) / total;
-    weight /= total;  // normalised at each step, or the weights overflow
-    total = 1;
-  }
-  return served;
+double Model::unlocked_throughput(double connections) const {
+  return interpolated(connections, [this](int n) {
+    // The finite-source queue M/M/c//N, from the balance between k and k + 1 on the cores.
+    double weight = 1;
+    double served = 0;
+    for (int k = 1; k <= n; ++k) {
+      const double rate = std::min<double>(k, hardware_.cores) / demand_.cpu;
+      weight *= (n - k + 1) / demand_.delay / rate;
+      served = (served + weight * rate) / (1 + weight);
+      weight /= 1 + weight;  // normalised at each step, or the weights overflow
+    }
+    return served;
+  });
 }
 
 // Mean value analysis of the hot locks alone, with a transaction's own time as the unit. A lock is
 // held while its holder uses the rest of the network, so locks only decide how many get that far.
-double Model::not_waiting(int connections) {
-  if (demand_.locks <= 0) return connections;
-  const double share = demand_.lock_share;
-  while (static_cast<int>(not_waiting_.size()) <= connections) {
-    const double held = std::min(not_waiting_.back() * share / demand_.locks, 1.0);
-    const double wait = share * std::max(at_each_lock_ - held * (1 - kResidualHold), 0.0);
-    const auto size = static_cast<double>(not_waiting_.size());
-    const double running = std::min(size / (1 + wait), demand_.locks / share);
-    at_each_lock_ = (size - running * (1 - share)) / demand_.locks;
-    not_waiting_.push_back(running);
+void Model::analyse_locks() {
+  const double free = 1 - demand_.lock_share;
+  const double waiter_cost = std::min(kCostOfAWaiter / demand_.cycle(), 0.1 * demand_.lock_share);
+  double in_use = 0;   // at each lock, with one connection fewer
+  double waiters = 0;  // likewise
+  running_ = {0};
+  for (int n = 1; n <= kLargest; ++n) {
+    const double hold = demand_.lock_share + waiters * waiter_cost;
+    const double wait = hold * (waiters + in_use * kResidualHold);
+    const double running = std::min(n / (free + hold + wait), demand_.locks / hold);
+    if (running <= running_.back()) return;
+    running_.push_back(running);
+    in_use = running * hold / demand_.locks;
+    waiters = std::max((n - running * free) / demand_.locks - in_use, 0.0);
   }
-  return not_waiting_[connections];
 }
 
-double Model::throughput(double connections) {
-  const double running = interpolated(connections, [this](int n) { return not_waiting(n); });
-  return std::min(interpolated(running, [this](int n) { return unlocked_throughput(n); }),
-                  ceiling());
+double Model::throughput(double connections) const {
+  const auto running = [this](int n) {
+    return running_.empty() ? n : running_[std::min<std::size_t>(n, running_.size() - 1)];
+  };
+  return std::min(unlocked_throughput(interpolated(connections, running)),
+                  ceiling_of(bottleneck()));
 }
 
-double Model::connections_for(double rate) {
+double Model::connections_for(double rate) const {
   double high = 1;
   while (high < kLargest && throughput(high) < rate) high *= 2;
   double low = 0;

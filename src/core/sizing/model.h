@@ -28,28 +28,31 @@ class Model {
  public:
   static constexpr int kLargest = 10000;  // no size beyond this is considered
   static constexpr double kRequestsPerDisk = 16;
+  // Each waiter, woken in vain at every release, makes a lock's next holder keep it up to this much
+  // longer.
+  static constexpr double kCostOfAWaiter = 100e-6;
 
   Model(const Demand& demand, const Hardware& hardware);
 
-  // Transactions per second from this many connections that always have work.
-  double throughput(double connections);
+  // Transactions per second from up to this many connections that always have work.
+  [[nodiscard]] double throughput(double connections) const;
 
   // The throughput that no number of connections exceeds, and what sets it.
   [[nodiscard]] double ceiling() const;
   [[nodiscard]] Bottleneck bottleneck() const;
 
   // The number of connections, with its fraction, at which throughput reaches `rate`.
-  double connections_for(double rate);
+  [[nodiscard]] double connections_for(double rate) const;
 
  private:
   [[nodiscard]] double ceiling_of(Bottleneck bottleneck) const;
-  [[nodiscard]] double unlocked_throughput(int connections) const;
-  double not_waiting(int connections);
+  [[nodiscard]] double unlocked_throughput(double connections) const;
+  void analyse_locks();
 
   Demand demand_;
   Hardware hardware_;
-  std::vector<double> not_waiting_{0};  // by number of connections, extended on demand
-  double at_each_lock_ = 0;             // for the last entry of not_waiting_
+  // How many of n connections are not waiting for a lock, up to the n at which that peaks.
+  std::vector<double> running_;
 };
 
 // The fewest connections with which at most `share` of the arrivals wait, when `busy` are in use

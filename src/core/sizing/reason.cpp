@@ -125,7 +125,7 @@ std::string advice(const Sizing& s) {
     text += " The real fix is not a size: " + duration(w.think) +
             " of each transaction is client time. Move client work out of transactions.";
   }
-  if (w.logins > 0.2) {
+  if (w.logins > kChurn) {
     text += " The real fix is not a size: there is a new connection for every " +
             number(1 / w.logins) +
             " transaction(s). Replace the connection per request with a pool or a pooler.";

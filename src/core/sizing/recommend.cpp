@@ -26,11 +26,21 @@ int with_headroom(double busy) {
                                           2 * whole(kKneeShare * busy)));
 }
 
-void find_knee(Model& model, Sizing& sizing) {
+void find_knee(const Model& model, Sizing& sizing) {
   sizing.bottleneck = model.bottleneck();
   sizing.ceiling = model.ceiling();
   sizing.knee = model.connections_for(kKneeShare * sizing.ceiling);
   sizing.useful = std::max(kSmallestPool, whole(kKneeMargin * sizing.knee));
+}
+
+// At the server's limit, or in a saturated pool, what the clients would ask for is unknown, unless
+// a pooler counted those who waited.
+int connections_asked(const Sizing& sizing) {
+  const Workload& workload = sizing.workload;
+  if (workload.saturated && workload.waiting > 0)
+    return with_headroom(workload.sessions + workload.waiting);
+  const bool hidden = workload.saturated || workload.rate >= kKneeShare * sizing.ceiling;
+  return hidden ? Model::kLargest : with_headroom(sizing.busy);
 }
 
 void size_alone(Sizing& sizing, const ServerCapacity& server) {
@@ -38,11 +48,7 @@ void size_alone(Sizing& sizing, const ServerCapacity& server) {
   Model model(workload.demand, {sizing.cores, server.hardware.disks});
   find_knee(model, sizing);
   sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
-  // What a saturated pool was asked for is unknown, unless a pooler counted those who waited.
-  const int asked = !workload.saturated    ? with_headroom(sizing.busy)
-                    : workload.waiting > 0 ? with_headroom(workload.sessions + workload.waiting)
-                                           : Model::kLargest;
-  sizing.wanted = std::min(sizing.useful, asked);
+  sizing.wanted = std::min(sizing.useful, connections_asked(sizing));
 }
 
 // The level at which the claims, each cut to it, add up to the supply (max-min fairness).

@@ -1,14 +1,19 @@
 #include "core/sizing/workload.h"
 
 #include <algorithm>
+#include <vector>
 
 namespace pool_manager::core {
 namespace {
 
 using M = Measure;
 
-// No client that has work ready takes longer than this to send it, unless it is short of CPU.
-constexpr double kLongestTurnaround = 0.001;
+// The longest that a client with work ready takes to send it, unless it is short of CPU.
+constexpr double kLocalTurnaround = 150e-6;
+constexpr double kRemoteTurnaround = 1e-3;
+// The time and the CPU that it takes to wake a process on a machine with a core to spare.
+constexpr double kWakeupLatency = 50e-6;
+constexpr double kWakeupCpu = 25e-6;
 
 double each(const Load& load, Measure amount) { return load.per(amount, M::profiled); }
 double mean(const Load& load, Measure amount) { return load.per(amount, M::seconds); }
@@ -51,27 +56,94 @@ HoldTime split_hold(const Load& load, double hold) {
   return parts;
 }
 
-// Of m locks that are each held a share u of the time, m·u² have waiters, m·u²/(1 − u) in all.
-// Both were sampled, which gives u and m; and holders cannot outnumber those who are not waiting.
-void fit_locks(const Load& load, double busy, Demand& demand) {
-  const double waiters = mean(load, M::lock_waiters);
-  const double contended = std::min(mean(load, M::contended_locks), waiters);
-  if (contended <= 0 || waiters < 0.1 * busy) return;
-  const double running = std::max(busy - waiters, contended);
-  const double held = std::max(1 - contended / waiters, contended / running);
-  demand.locks = std::max(contended / (held * held), 1.0);
-  demand.lock_share = std::min(demand.locks * held / running, 1.0);
+bool lock_bound(const Load& load) { return load[M::lock_waiters] > 0.1 * load[M::busy]; }
+
+// The share of the CPU time that was work. Each release of a row wakes all its waiters, for
+// nothing; such a wake-up is taken to cost at most a third of one that brings a request.
+double useful_cpu_share(const Load& load) {
+  if (!lock_bound(load) || load[M::cpu] <= 0) return 1;
+  const double needed = load[M::round_trips] + 2 * load[M::profiled];  // two for the commit
+  const double futile = positive(load[M::wakeups] - needed);
+  return std::max(1 - futile * kWakeupCpu / load[M::cpu], needed / (needed + futile / 3));
 }
 
-// A client on a machine that is short of CPU answers late, more so the more connections it has.
-// That lateness is alike before every request, so the gap between transactions shows it, and what
-// stands out above it is the client's own work. So is whatever even the quickest transactions take.
-double think_time(const Load& load, double lateness) {
-  const double gaps = positive(each(load, M::round_trips) - 1);
-  const double observed = each(load, M::in_client);
-  const double late = gaps * std::min(lateness, gaps > 0 ? observed / gaps : 0);
-  const double above = observed - late;
-  return std::max(above > late ? above : 0, std::min(each(load, M::quick_in_client), above));
+// Of m locks that are each held a share u of the time, m·u² have waiters, m·u²/(1 − u) in all.
+// Both were sampled, which gives u and m. Holders cannot outnumber those who are not waiting, and
+// each keeps its lock at least through its last request and its commit.
+void fit_locks(const Load& load, Workload& w) {
+  const double waiters = mean(load, M::lock_waiters);
+  const double contended =
+      std::clamp(mean(load, M::contended_locks), 0.01 * std::min(waiters, 1.0), waiters);
+  const double running =
+      std::max(mean(load, M::busy) - waiters - mean(load, M::latch_waiters), contended);
+  const double held = std::max(1 - contended / waiters, contended / running);
+  Demand& demand = w.demand;
+  demand.locks = std::max(contended / (held * held), 1.0);
+  const double least = w.commit + demand.cpu / std::max(each(load, M::round_trips), 1.0);
+  demand.lock_share =
+      std::min(std::max(demand.locks * held / running, least / demand.cycle()), 1.0);
+}
+
+// A client that shares a saturated machine answers late, more so the more connections it serves.
+// Lateness is alike before every request, so it is about the typical pause. It is no more than the
+// gap between transactions, or than one turn on the CPU for every open transaction.
+double lateness(const Load& load) {
+  std::vector<double> pauses;
+  for (int place = 0; place < kPausePlaces; ++place) {
+    const Measure count = at_place(M::pause_count, place);
+    if (load[count] > 0.05 * load[M::pause_count]) {
+      pauses.push_back(load.per(at_place(M::pause_time, place), count));
+    }
+  }
+  if (pauses.empty()) return 0;
+  std::sort(pauses.begin(), pauses.end());
+  const double one_turn_each = mean(load, M::busy) * load.per(M::cpu, M::round_trips);
+  // Work that ends just after a turn waits for the next: half a turn more, on average.
+  return std::min(1.5 * std::min(pauses[(pauses.size() - 1) / 2], one_turn_each),
+                  each(load, M::between));
+}
+
+// The client's own work: what each pause has above `late`.
+double think_time(const Load& load, double late) {
+  double total = 0;
+  for (int place = 0; place < kPausePlaces; ++place) {
+    total += positive(each(load, at_place(M::pause_time, place)) -
+                      late * each(load, at_place(M::pause_count, place)));
+  }
+  return total;
+}
+
+// How long a client that has work ready takes to start its next transaction.
+double turnaround_of(const Load& load) {
+  const double quick = each(load, M::quick_between);
+  const double longest = each(load, M::local) > 0.5 ? kLocalTurnaround : kRemoteTurnaround;
+  return quick <= longest ? quick : kWakeupLatency;
+}
+
+// Whether connections were hardly ever left unused, or a pooler saw clients wait for one.
+bool is_saturated(const Load& load, const Workload& w) {
+  if (load[M::pooler_seconds] > 0) return w.waiting >= 0.5;
+  if (w.logins > kChurn) return false;
+  const double unused = load.per(M::sessions, M::transactions) - load.per(M::hold, M::transactions);
+  return std::max(each(load, M::between), unused) < 3 * turnaround_of(load) + 0.1 * w.hold;
+}
+
+void find_demand(const Load& load, Workload& w) {
+  const double between = each(load, M::between);
+  const double local = each(load, M::local);
+  const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
+  const bool backed_up = crowded && between < 1.5 * w.hold;
+  w.think = think_time(load, backed_up ? lateness(load) : wakeup_wait(load));
+  w.commit = std::min(each(load, M::commit), 2 * each(load, M::quick_commit));
+
+  const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),
+                                              w.parts.client + between, each(load, M::cpu)});
+  const double handover =
+      crowded ? kWakeupLatency * each(load, M::round_trips) : turnaround_of(load);
+  w.demand.cpu = (each(load, M::cpu) + client_cpu) * useful_cpu_share(load);
+  w.demand.io = positive(w.parts.io - each(load, M::commit));
+  w.demand.delay = w.think + w.commit + w.demand.io + w.parts.sleep + handover;
+  if (lock_bound(load) && w.demand.cycle() > 0) fit_locks(load, w);
 }
 
 }  // namespace
@@ -84,23 +156,8 @@ Workload workload_of(const Load& load) {
   w.waiting = load.per(M::pooler_waiters, M::pooler_seconds);
   w.hold = positive(load.per(M::hold, M::transactions) - load.per(M::queued, M::transactions));
   w.parts = split_hold(load, w.hold);
-
-  const double between = each(load, M::between);
-  const double turnaround = std::min({each(load, M::quick_between), between, kLongestTurnaround});
-  const double local = each(load, M::local);
-  const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
-  const double unused = load.per(M::sessions, M::transactions) - load.per(M::hold, M::transactions);
-  const double spare = positive(std::max(between, unused) - 3 * turnaround);
-  w.saturated = load[M::pooler_seconds] > 0 ? w.waiting >= 0.5 : spare < 0.1 * w.hold;
-
-  const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),
-                                              w.parts.client + between, each(load, M::cpu)});
-  w.think = think_time(load, crowded && w.saturated ? between : wakeup_wait(load));
-  w.commit = std::min(each(load, M::commit), 2 * each(load, M::quick_commit));
-  w.demand.cpu = each(load, M::cpu) + client_cpu;
-  w.demand.io = positive(w.parts.io - each(load, M::commit));
-  w.demand.delay = w.think + w.commit + w.demand.io + w.parts.sleep + (crowded ? 0 : turnaround);
-  fit_locks(load, w.rate * (w.hold + turnaround), w.demand);
+  w.saturated = is_saturated(load, w);
+  find_demand(load, w);
   return w;
 }
 

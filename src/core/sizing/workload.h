@@ -29,6 +29,9 @@ struct Workload {
   bool saturated = false;  // the clients had more work than they got done
 };
 
+// Above this many logins per transaction, the clients have no pool to speak of.
+inline constexpr double kChurn = 0.2;
+
 Workload workload_of(const Load& load);
 
 }  // namespace pool_manager::core
