@@ -88,7 +88,7 @@ def hold(pooler: ManagedPooler, options: argparse.Namespace) -> None:
 def automatic(pooler: ManagedPooler, load: Load, options: argparse.Namespace) -> None:
     """Lets one role's pool settle, finds another's best fixed size, then runs the two in turn."""
     server = pooler.server
-    auto, fixed = pooled_role(pooler, f"{load.name}_auto"), pooled_role(pooler, f"{load.name}_fixed")
+    auto, fixed = (pooled_role(pooler, f"{load.name}_{kind}") for kind in ("auto", "fixed"))
     clients = max(100, max(load.sweep) * 5 // 4)
 
     def rate(role: str, seconds: int) -> float:
@@ -111,12 +111,14 @@ def automatic(pooler: ManagedPooler, load: Load, options: argparse.Namespace) ->
         settled = pooler.size(auto)
         variants = {"auto": functools.partial(rate, auto, options.seconds),
                     "best": functools.partial(fixed_rate, best, options.seconds)}
+        if load.name == "client_time":
+            variants["default"] = functools.partial(fixed_rate, PGBOUNCER_DEFAULT, options.seconds)
         runs = interleave(variants, options.repeats)
-    medians = {name: statistics.median(rates) for name, rates in runs.items()}
     print("sweep:", *(f"{size}:{tps:.0f}" for size, tps in sweep.items()))
     print(f"auto: {settled} after {options.settle} s, {pooler.size(auto)} at the end; best: {best}")
-    if PGBOUNCER_DEFAULT in sweep:
-        print(f"auto to PgBouncer's default size: {medians['auto'] / sweep[PGBOUNCER_DEFAULT]:.2f}")
+    if "default" in runs:
+        ratio = statistics.median(runs["auto"]) / statistics.median(runs["default"])
+        print(f"auto to PgBouncer's default size: {ratio:.2f}")
     print_ratios(f"{load.name}, {clients} clients, tps", runs, "best")
     server.sql(f"ALTER ROLE {auto} NOLOGIN; ALTER ROLE {fixed} NOLOGIN")
 

@@ -47,7 +47,10 @@ class Pooler {
   Pooler(const Pooler&) = delete;
   Pooler& operator=(const Pooler&) = delete;
 
-  void reloaded() { needs_settings_ = needs_rules_ = true; }
+  void reloaded() {
+    needs_settings_ = needs_rules_ = true;
+    is_first_tick_ = false;
+  }
   void failed(const char* message) { error_ = message; }
 
   // Lets running transactions finish, and says whether all processes have ended.
@@ -73,6 +76,9 @@ class Pooler {
     }
     follow_settings();
     follow_catalog();
+    // A role that was made after a reload must not meet the rules from before it.
+    if (reload_configuration()) reloaded();
+    follow_rules();
     if (sample_is_due || is_starting() || has_releases()) sample(sample_is_due);
     if (sample_is_due || roster_is_new_) {
       access_is_new_ |= gate_.refresh(planner_.roster(), roster_is_new_);
@@ -88,16 +94,19 @@ class Pooler {
   }
 
  private:
+  void follow_rules() {
+    if (!needs_rules_) return;
+    gate_.read_rules(is_first_tick_);
+    needs_rules_ = is_first_tick_ = false;
+    roster_is_new_ = true;
+  }
+
   void follow_settings() {
-    if (needs_rules_) {
-      gate_.read_rules(is_first_tick_);
-      needs_rules_ = is_first_tick_ = false;
-      generation_.reset();
-    }
     if (needs_settings_) {
       const PoolerConfig& config = read_pooler_config(token_.c_str());
       guarded([&] { supervisor_.configure(config); });
       needs_settings_ = false;
+      generation_.reset();
     }
     guarded([&] { supervisor_.prepare(Clock::now()); });
     publish_processes(supervisor_);  // backends ask for the version

@@ -90,8 +90,18 @@ TEST_F(PoolerPlanner, ShrinksSlowlyAndClosesTheSurplus) {
   EXPECT_THAT(run(60, 3, 100), ElementsAre(40, 26, 17, 11, 7, 4));
   EXPECT_TRUE(planner_.epochs().empty());
   set(kApp, Setting::PoolSize, 2);
-  planner_.observe(now_, {{pool().scope(), {100, 96, 4, 4, 0, 3, ""}}}, true);
+  for (int i = 0; i < 2; ++i) {
+    planner_.observe(now_, {{pool().scope(), {100, 96, 4, 4, 0, 3, ""}}}, true);
+  }
   EXPECT_EQ(planner_.epochs().count("shop"), 1);
+}
+
+TEST_F(PoolerPlanner, KeepsItsSizeOverAShortPause) {
+  run(15, 40, 100);
+  planner_.observe(now_ += std::chrono::seconds(5), {}, true);
+  EXPECT_EQ(pool().size, 40);
+  planner_.observe(now_ += Planner::kUnusedAfter, {}, true);
+  EXPECT_EQ(pool().size, 5);
 }
 
 TEST_F(PoolerPlanner, SessionPoolsFollowTheirClients) {

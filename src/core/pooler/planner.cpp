@@ -55,11 +55,11 @@ void Planner::observe(Clock::time_point now, const Observations& seen, bool may_
     const Observation& observation = found == seen.end() ? nothing : found->second;
     State& state = states_[pool.scope()];
     // PgBouncer closes only idle connections, and a pool with a queue never has one.
-    if (std::exchange(state.shrunk, false) && observation.servers > state.most) {
-      reconnect(pool.database);
-    }
+    if (observation.servers <= state.most) state.samples_to_shrink = 0;
+    if (state.samples_to_shrink > 0 && --state.samples_to_shrink == 0) reconnect(pool.database);
     const std::pair before(pool.in_use, pool.wanted);
-    pool.in_use = observation.clients + observation.servers > 0;
+    if (observation.clients + observation.servers > 0) state.last_used = now;
+    pool.in_use = state.last_used && now - *state.last_used < kUnusedAfter;
     if (!pool.fixed && !pool.in_use && before.first) {
       pool.wanted = start_of(pool);
       state.reason = "it has no clients and no connections left";
@@ -134,7 +134,7 @@ void Planner::note_size(const Pool& pool, std::set<Oid>& reported_roles) {
                             ": " +
                             (reason.empty() ? "its share of the connections changed" : reason)});
   }
-  state.shrunk |= pool.size + pool.reserve < state.most;
+  if (pool.size + pool.reserve < state.most) state.samples_to_shrink = 2;
   state.size = pool.size;
   state.most = pool.size + pool.reserve;
 }

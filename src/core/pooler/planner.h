@@ -36,6 +36,9 @@ class Planner {
   // Where a session pool starts, and how far a queue alone takes a pool with nothing measured.
   static constexpr int kUnmeasuredSize = 20;
 
+  // A pool keeps its size over a pause between clients, even if its connections are closed.
+  static constexpr Clock::duration kUnusedAfter = std::chrono::minutes(1);
+
   // Pools that were in the previous roster keep their size.
   void adopt(Roster roster, int processes, int starting_size);
 
@@ -56,8 +59,9 @@ class Planner {
   struct State {
     Resizer resizer;
     int size = 0;
-    int most = 0;  // size and reserve
-    bool shrunk = false;
+    int most = 0;               // size and reserve
+    int samples_to_shrink = 0;  // before surplus connections are closed by force
+    std::optional<Clock::time_point> last_used;
     std::string reason;  // for the next change of size
   };
 

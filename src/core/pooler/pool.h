@@ -36,7 +36,7 @@ struct Pool {
   const Role* role = nullptr;
   PoolMode mode = PoolMode::Transaction;
   bool fixed = false;   // pool_size is a number
-  bool in_use = false;  // it has clients or server connections
+  bool in_use = false;  // it has, or just had, clients or server connections
   int wanted = 1;
   int size = 0;                 // what the limits leave of `wanted`
   int reserve = 0;              // opened on top of `size` for clients that have waited a while
