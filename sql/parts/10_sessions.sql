@@ -1,5 +1,10 @@
+-- The cost puts it after the query's own conditions, so that rows they discard do not count as shown.
+CREATE FUNCTION note_shown(slot integer, pid integer, transaction_token bigint) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'pool_manager_note_shown' LANGUAGE C COST 200;
+COMMENT ON FUNCTION note_shown IS 'Internal: remembers a transaction for cancel and terminate';
+
 CREATE FUNCTION read_sessions(
-    OUT pid integer, OUT rolname name, OUT datname name, OUT application_name text,
+    OUT slot integer, OUT pid integer, OUT rolname name, OUT datname name, OUT application_name text,
     OUT client_addr inet, OUT client_port integer, OUT state text, OUT wait_event_type text,
     OUT wait_event text, OUT backend_start timestamptz, OUT transaction_age interval,
     OUT statement_age interval, OUT idle_for interval, OUT queued_for interval,
@@ -30,7 +35,7 @@ SELECT pid, rolname, datname, application_name, real_client_addr(pid, client_add
        real_client_port(pid, client_port) AS client_port, session_pooler(pid) AS pooler, state,
        wait_event_type, wait_event, backend_start, transaction_age, statement_age, idle_for,
        queued_for, xmin_age, session_memory(pid) AS memory_bytes, transaction_token, query
-FROM read_sessions();
+FROM read_sessions() WHERE note_shown(slot, pid, transaction_token);
 COMMENT ON VIEW sessions IS 'One row for each client session';
 
 CREATE FUNCTION read_connections(
@@ -44,7 +49,7 @@ CREATE VIEW connections AS SELECT * FROM read_connections();
 COMMENT ON VIEW connections IS 'Sessions by role, database and application';
 
 CREATE FUNCTION read_idle_in_transaction(
-    OUT pid integer, OUT rolname name, OUT datname name, OUT application_name text,
+    OUT slot integer, OUT pid integer, OUT rolname name, OUT datname name, OUT application_name text,
     OUT client_addr inet, OUT client_port integer, OUT state text, OUT idle_for interval,
     OUT transaction_age interval, OUT xmin_age integer, OUT blocked_sessions integer,
     OUT severity text, OUT reason text, OUT transaction_token bigint, OUT query text)
@@ -56,10 +61,11 @@ CREATE VIEW idle_in_transaction AS
 SELECT pid, rolname, datname, application_name, real_client_addr(pid, client_addr) AS client_addr,
        real_client_port(pid, client_port) AS client_port, session_pooler(pid) AS pooler, state, idle_for,
        transaction_age, xmin_age, blocked_sessions, severity, reason, transaction_token, query
-FROM read_idle_in_transaction();
+FROM read_idle_in_transaction() WHERE note_shown(slot, pid, transaction_token);
 COMMENT ON VIEW idle_in_transaction IS 'Open transactions waiting on their client, worst first';
 
 CREATE FUNCTION read_blocking(
+    OUT slot integer, OUT root_slot integer, OUT transaction_token bigint,
     OUT pid integer, OUT rolname name, OUT datname name, OUT waiting_for interval,
     OUT locktype text, OUT mode text, OUT relation oid, OUT blocked_by integer[],
     OUT root_pid integer, OUT depth integer, OUT root_rolname name, OUT root_state text,
@@ -73,7 +79,8 @@ SELECT pid, rolname, datname, waiting_for, locktype, mode, relation, blocked_by,
        CASE WHEN root_xid IS NOT NULL
             THEN (SELECT gid FROM pg_catalog.pg_prepared_xact() WHERE transaction = root_xid)
        END AS root_gid
-FROM read_blocking();
+FROM read_blocking()
+WHERE note_shown(slot, pid, transaction_token) AND note_shown(root_slot, root_pid, root_transaction_token);
 COMMENT ON VIEW blocking IS 'Sessions waiting for a lock, each with the root of its chain';
 
 CREATE FUNCTION read_totals(

@@ -82,6 +82,29 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION stored_settings IS 'Internal: the names of the settings on a role itself';
 
+CREATE FUNCTION warn_of_overrides(role oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    resets text;
+BEGIN
+    WITH RECURSIVE governed (oid) AS (
+        SELECT role UNION SELECT member FROM pg_auth_members JOIN governed ON roleid = governed.oid)
+    SELECT string_agg(reset, ' ') INTO resets FROM (
+        SELECT format('ALTER ROLE %s%s RESET %s;', setrole::regrole,
+                      ' IN DATABASE ' || quote_ident(d.datname), name) AS reset
+        FROM governed JOIN pg_roles r USING (oid) JOIN pg_db_role_setting ON setrole = r.oid
+             LEFT JOIN pg_database d ON d.oid = setdatabase,
+             unnest(setconfig) AS entry, split_part(entry, '=', 1) AS name
+        WHERE CASE WHEN r.oid = role THEN setdatabase <> 0 ELSE r.rolcanlogin AND NOT r.rolsuper END
+          AND name IN (SELECT setting FROM pool_manager.profiles WHERE setting ~ 'timeout|baseline')
+        LIMIT 10) AS first;
+    IF resets IS NOT NULL THEN
+        RAISE WARNING 'more specific settings outrank this baseline' USING HINT = resets;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION warn_of_overrides IS 'Internal: warns of settings that outrank a role''s baseline';
+
 CREATE FUNCTION set_baseline(
     role name, profile text DEFAULT 'application',
     statement_timeout text DEFAULT NULL, lock_timeout text DEFAULT NULL,
@@ -95,7 +118,18 @@ DECLARE
     stored text[] := ARRAY(SELECT pool_manager.stored_settings(target));
     wanted jsonb;
     command text;
+    -- Slots are the administrator's own, unless they came with the monitoring profile.
+    profile_slots boolean := (
+        SELECT setconfig @> ARRAY(SELECT setting || '=' || monitoring FROM pool_manager.profiles
+                                  WHERE setting LIKE '%slots')
+        FROM pg_db_role_setting WHERE setrole = target AND setdatabase = 0);
 BEGIN
+    IF lower(trim(baseline)) = 'observe' AND (SELECT rolcanlogin FROM pg_roles WHERE oid = target) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a login role''s timeouts cannot be merely observed',
+            DETAIL = 'PostgreSQL itself applies them.',
+            HINT = 'Use preview_baseline, or put the baseline on a group of the role.';
+    END IF;
     wanted := jsonb_build_object(
         'statement_timeout', statement_timeout, 'lock_timeout', lock_timeout,
         'idle_in_transaction_session_timeout', idle_in_transaction_session_timeout,
@@ -110,8 +144,8 @@ BEGIN
         -- The old reservation goes first, so that it cannot clash with the new cap.
         SELECT format('ALTER ROLE %s RESET %s', target::regrole, setting) FROM plan
         WHERE setting = ANY (stored)
-          AND CASE setting WHEN 'pool_manager.reserved_slots' THEN value IS NOT NULL
-                           WHEN 'pool_manager.max_slots' THEN false
+          AND CASE setting WHEN 'pool_manager.reserved_slots' THEN value IS NOT NULL OR profile_slots
+                           WHEN 'pool_manager.max_slots' THEN value IS NULL AND profile_slots
                            ELSE value IS NULL END
         UNION ALL
         (SELECT format('ALTER ROLE %s SET %s = %L', target::regrole, setting, value) FROM plan
@@ -120,6 +154,7 @@ BEGIN
         EXECUTE command;
         RETURN NEXT command;
     END LOOP;
+    PERFORM pool_manager.warn_of_overrides(target);
 END
 $$;
 COMMENT ON FUNCTION set_baseline IS

@@ -6,6 +6,7 @@
 #include "events/events.h"
 #include "platform/compat.h"
 #include "platform/guard.h"
+#include "platform/signals.h"
 #include "policy/publish.h"
 #include "sessions/login.h"
 
@@ -30,7 +31,7 @@ constexpr Clamped clamp_of(Setting timeout, std::optional<TimeoutId> timer) {
 std::array<Clamped, 6> clamped{{
     clamp_of(Setting::TransactionTimeout, std::nullopt),
     clamp_of(Setting::StatementTimeout, STATEMENT_TIMEOUT),
-    clamp_of(Setting::LockTimeout, std::nullopt),
+    clamp_of(Setting::LockTimeout, LOCK_TIMEOUT),
     clamp_of(Setting::IdleInTransactionTimeout, IDLE_IN_TRANSACTION_SESSION_TIMEOUT),
     clamp_of(Setting::IdleSessionTimeout, IDLE_SESSION_TIMEOUT),
     {core::kNativeTransactionTimeout, Setting::TransactionTimeout, compat::kTransactionTimer},
@@ -38,6 +39,7 @@ std::array<Clamped, 6> clamped{{
 
 // A session that was never under enforcement is left exactly as PostgreSQL set it up.
 bool ever_enforced = false;
+SignalHandler next_alarm_handler = nullptr;
 
 std::optional<int> requested(const void* extra) {
   return extra != nullptr ? std::optional(*static_cast<const int*>(extra)) : std::nullopt;
@@ -90,8 +92,31 @@ void move_timer(TimeoutId timer, int from, int to) {
                                                        static_cast<int64>(to) - from));
 }
 
+// A backend that is busy in one statement cannot adopt a looser policy. Its old timer is overruled
+// as it fires, and the worker keeps the new limit.
+void handle_alarm(int signal) {
+  const bool was_cancelled = QueryCancelPending != 0;
+  next_alarm_handler(signal);
+  if (was_cancelled || QueryCancelPending == 0 || me.activity == nullptr ||
+      my_policy_is_current()) {
+    return;
+  }
+  const core::Policy& latest = identities[me.slot].policy;
+  bool overruled = false;
+  for (const Clamped& setting : clamped) {
+    const bool cancels = setting.timer == STATEMENT_TIMEOUT || setting.timer == LOCK_TIMEOUT;
+    if (!cancels || !get_timeout_indicator(*setting.timer, false)) continue;
+    const int limit = latest.effective(setting.timeout, requested(setting.guc->gen.extra));
+    if (!core::stricter(setting.timeout, *setting.guc->variable, limit)) return;
+    overruled = get_timeout_indicator(*setting.timer, true);
+  }
+  if (overruled) QueryCancelPending = 0;
+}
+
 void apply_policy() {
-  ever_enforced = ever_enforced || me.policy.enforced();
+  if (me.policy.enforced() && !std::exchange(ever_enforced, true)) {
+    chain_signal(SIGALRM, handle_alarm, next_alarm_handler);
+  }
   if (!ever_enforced) return;
   for (const Clamped& setting : clamped) {
     config_int* guc = setting.guc;

@@ -1,7 +1,7 @@
-#include "enforce/manual.h"
-
+// cancel(pid) and terminate(pid), which act only on what the caller last saw.
 #include "enforce/requests.h"
 #include "platform/sql_function.h"
+#include "sessions/snapshot.h"
 
 extern "C" {
 #include "catalog/pg_authid_d.h"
@@ -61,14 +61,24 @@ bool act(FunctionCallInfo fcinfo, core::Action action) {
   const uint64_t token = PG_ARGISNULL(1) ? shown[session->slot].token : PG_GETARG_INT64(1);
   const Time start = session->reading.transaction_start;
   const Duration age = start != kNoTime ? current_time() - start : Duration::zero();
-  return send_request_and_wait(session->slot, pid, {{action, std::nullopt, 0, age}, token});
+  if (send_request_and_wait(session->slot, pid, {{action, std::nullopt, 0, age}, token}))
+    return true;
+  ereport(NOTICE, (errmsg("PID %d was left alone", pid),
+                   errdetail("It has moved on from the transaction that was shown, is committing, "
+                             "or has no statement to cancel.")));
+  return false;
 }
 
 }  // namespace
 
-void remember_shown(const Session& session) {
+// Takes a slot, its pid and its transaction token, and is always true.
+SQL_FUNCTION(note_shown) {
   if (shown.empty()) shown = allocate<Shown>(MaxConnections, TopMemoryContext);
-  shown[session.slot] = {session.pid, session.reading.transaction_token()};
+  const int slot = PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2) ? -1 : PG_GETARG_INT32(0);
+  if (slot >= 0 && slot < MaxConnections) {
+    shown[slot] = {PG_GETARG_INT32(1), static_cast<uint64_t>(PG_GETARG_INT64(2))};
+  }
+  PG_RETURN_BOOL(true);
 }
 
 SQL_FUNCTION(cancel) { PG_RETURN_BOOL(act(fcinfo, core::Action::Cancel)); }

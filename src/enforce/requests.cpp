@@ -1,6 +1,7 @@
 #include "enforce/requests.h"
 
 #include "platform/background_worker.h"
+#include "platform/signals.h"
 #include "sessions/login.h"
 #include "sessions/registry.h"
 #include "sessions/snapshot.h"
@@ -27,7 +28,7 @@ struct Mailbox {
 };
 Mailbox* mailboxes = nullptr;
 
-void (*next_signal_handler)(int) = nullptr;
+SignalHandler next_signal_handler = nullptr;
 
 bool is_running_statement() {
   return is_working() && (IsTransactionState() || IsAbortedTransactionBlockState());
@@ -77,11 +78,7 @@ void handle_signal(int signal) {
 }
 
 void listen_for_requests() {
-  struct sigaction action {};
-  sigaction(SIGUSR1, nullptr, &action);
-  next_signal_handler = std::exchange(action.sa_handler, handle_signal);
-  sigaddset(&action.sa_mask, SIGALRM);
-  sigaction(SIGUSR1, &action, nullptr);
+  chain_signal(SIGUSR1, handle_signal, next_signal_handler);
   // Whatever is there was meant for the slot's last session.
   mailboxes[me.slot].answered.set(mailboxes[me.slot].sent.get());
 }

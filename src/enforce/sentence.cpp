@@ -93,8 +93,9 @@ void explain(ErrorData& error) {
   } else if (me.policy.has_limits()) {
     sentence = native_timeout(error);
     if (sentence && !me.policy.enforced()) {
-      record("observe", *sentence);
-      return;
+      core::Event event = breach_event(me.slot, "observe", *sentence);
+      event.detail = psprintf("%s PostgreSQL's own timeout ended it.", event.detail.c_str());
+      return record_event(event, Fold::AfterMany);
     }
   }
   if (!sentence) return;

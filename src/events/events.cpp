@@ -41,7 +41,10 @@ void install_events() {
   request_lock("pool_manager_events", &lock);
   on_worker_tick.add([](Tick& tick) { write_server_log(tick.now); });
   on_worker_stop.add([] { write_server_log(Time::max()); });
-  on_reset_stats.add([] { with_lock(lock, LW_EXCLUSIVE, [] { event_log->clear(); }); });
+  on_reset_stats.add([] {
+    write_server_log(Time::max());
+    with_lock(lock, LW_EXCLUSIVE, [] { event_log->clear(); });
+  });
 }
 
 core::Event new_event(const char* action, const char* rule) {

@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "access/xlogutils.h"
+#include "catalog/pg_authid_d.h"
 #include "catalog/pg_tablespace_d.h"
 #include "libpq/hba.h"
 #include "postmaster/postmaster.h"
@@ -30,6 +31,14 @@ int server_reserved_slots() {
   return SuperuserReservedConnections + ReservedConnections;
 #else
   return ReservedBackends;
+#endif
+}
+
+bool has_server_reservation([[maybe_unused]] Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return ReservedConnections > 0 && has_privs_of_role(role, ROLE_PG_USE_RESERVED_CONNECTIONS);
+#else
+  return false;
 #endif
 }
 

@@ -71,6 +71,8 @@ void when_shared_memory_is_sized(void (*reserve)());
 
 // Slots that PostgreSQL itself keeps from ordinary roles.
 int server_reserved_slots();
+// Whether the role may use the reserved_connections of version 16 and later.
+bool has_server_reservation(Oid role);
 bool has_free_slots(int count);
 
 void signal_process(const PGPROC& process, ProcSignalReason reason);

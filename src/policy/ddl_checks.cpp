@@ -132,7 +132,7 @@ void check_loosening(NodeTag statement) {
   ereport(
       ERROR,
       (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-       errmsg("permission denied to loosen a limit that pool_manager enforces"),
+       errmsg("permission denied to loosen or override a limit that pool_manager enforces"),
        errdetail("Role \"%s\" has %s = %s.", before.role_name(found->role).c_str(),
                  core::rule_name(found->setting),
                  make_text([&] { return core::format_value(found->setting, found->limit); })),

@@ -68,13 +68,14 @@ bool try_log_in() {
   session.database_name = MyProcPort->database_name;
   assign_policy(session, load_catalog_for(session.scope));
 
+  const bool privileged = compat::has_server_reservation(session.scope.role);
   bool current = false;
   std::optional<core::Refusal> refusal;
   with_lock(registry_lock, LW_EXCLUSIVE, [&] {
     // A later policy is either published already, without this session, or will include it.
     current = !policy_is_published(generation + 1);
     if (!current) return;
-    refusal = check_admission(session);
+    refusal = check_admission(session, privileged);
     if (refusal) {
       count_refusal(session);
     } else {

@@ -31,6 +31,14 @@ void copy_status(const PgBackendStatus& status, Copy copy) {
   }
 }
 
+// Parse analysis can wait for a lock, and a fast-path call can run, before any hook.
+bool has_unseen_work(const Activity& activity, const PGPROC& process,
+                     const core::Reading& reading) {
+  const BackendState reported = read_once(activity.status->st_state);
+  if (reported != STATE_DISABLED) return reported == STATE_RUNNING || reported == STATE_FASTPATH;
+  return reading.idle_since != kNoTime && compat::has_transaction(process);
+}
+
 void read_work(const Activity& activity, PGPROC& process, core::Reading& reading) {
   reading.statement_start = activity.statement_start.get();
   reading.queued_since = activity.queued_since.get();
@@ -75,12 +83,10 @@ Session read_session(int slot) {
   reading.wait = classify_wait(reading.wait_event);
   if (reading.state != State::Idle) reading.transaction_start = activity.transaction_start.get();
 
-  // Parse analysis can wait for a lock, and a fast-path call can run, before any hook.
-  const bool unhooked_work = reading.state == State::Idle ? !core::is_client_wait(reading.wait) &&
-                                                                reading.idle_since != kNoTime &&
-                                                                compat::has_transaction(process)
-                                                          : !core::is_client_wait(reading.wait);
-  if (unhooked_work) reading.state = State::Active;
+  if (reading.state != State::Active && !core::is_client_wait(reading.wait) &&
+      has_unseen_work(activity, process, reading)) {
+    reading.state = State::Active;
+  }
   if (reading.state == State::Active) read_work(activity, process, reading);
   return session;
 }

@@ -12,7 +12,6 @@ extern "C" {
 #include "executor/executor.h"
 #include "libpq/libpq.h"
 #include "parser/analyze.h"
-#include "storage/ipc.h"
 }
 
 namespace pool_manager {
@@ -135,9 +134,9 @@ void complete_statement(Activity& activity) {
 }
 
 void fail_statement(Activity& activity) {
-  if (proc_exit_inprogress) return;
   progress.announced = false;
   progress.committing = false;
+  if (!is_working()) return;  // the error that ends an idle session
   note_work(activity);
   activity.count(Counter::Statements);
   progress.executed = true;

@@ -28,10 +28,12 @@ const char* explain(const Identity& session, const core::Refusal& refusal) {
 
 }  // namespace
 
-std::optional<core::Refusal> check_admission(const Identity& session) {
+std::optional<core::Refusal> check_admission(const Identity& session, bool has_server_reservation) {
   if (session.policy.superuser || !session.policy.enabled) return std::nullopt;
   if (reservations().empty() && session.claim.quotas().empty()) return std::nullopt;
-  return count_slots(session.claim).refusal;
+  const std::optional<core::Refusal> refusal = count_slots(session.claim).refusal;
+  const bool waived = has_server_reservation && refusal && refusal->rule != core::Setting::MaxSlots;
+  return waived ? std::nullopt : refusal;
 }
 
 void refuse_login(const Identity& session, const core::Refusal& refusal) {

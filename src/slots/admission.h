@@ -7,7 +7,8 @@
 namespace pool_manager {
 
 // Needs the exclusive registry lock, held until the session has its slot.
-std::optional<core::Refusal> check_admission(const Identity& session);
+// A role that PostgreSQL itself reserves slots for is held to its caps only.
+std::optional<core::Refusal> check_admission(const Identity& session, bool has_server_reservation);
 
 [[noreturn]] void refuse_login(const Identity& session, const core::Refusal& refusal);
 

@@ -117,9 +117,11 @@ void protect_reservations(Tick& tick) {
   });
   if (use.unused_reservations == 0) return;
 
-  const int room = std::max(0, ordinary_slots() - use.sessions - use.unused_reservations);
   const bool urgent =
       !compat::has_free_slots(1) || tick.now - reserved_login_waiting->load() < kTickInterval;
+  // Until then, they may be superusers on their way into the server's own reserve.
+  const int slots = urgent ? ordinary_slots() : MaxConnections;
+  const int room = std::max(0, slots - use.sessions - use.unused_reservations);
   const Duration patience = urgent ? kPatienceWhenUrgent : kPatience;
   std::sort(pending.begin(), end,
             [](const Pending& a, const Pending& b) { return a.first_seen < b.first_seen; });

@@ -1,8 +1,8 @@
 // The blocking view: each session that waits for a lock, and the root of its chain.
-#include "enforce/manual.h"
 #include "locks/lock_waits.h"
 #include "platform/rows.h"
 #include "platform/sql_function.h"
+#include "sessions/snapshot.h"
 
 extern "C" {
 #include "catalog/pg_type_d.h"
@@ -52,9 +52,6 @@ SQL_FUNCTION(blocking) {
   Rows rows(fcinfo);
   const LockWaits& waits = read_lock_waits();
   const Span<Party> parties = read_parties(waits);
-  for (const Party& party : parties) {
-    if (party.session) remember_shown(*party.session);
-  }
   const Span<Datum> buffer = allocate<Datum>(waits.processes.size());
   const Party nobody;
   const Time now = current_time();
@@ -65,9 +62,12 @@ SQL_FUNCTION(blocking) {
     const Party& root = rooted ? parties[waiter.root] : nobody;
     const LockWaits::Process process = rooted ? waits.processes[waiter.root] : LockWaits::Process{};
     const bool prepared = rooted && process.pid == 0;
-    const core::Reading root_reading = root.session ? root.session->reading : core::Reading{};
-    const char* root_state = root.session ? core::state_name(root_reading.state) : nullptr;
-    rows.add(waits.processes[waiter.request.node].pid, null_if_empty(party.role_name),
+    const char* root_state = root.session ? core::state_name(root.session->reading.state) : nullptr;
+    const auto token_of = [](const Party& one) {
+      return one.session ? std::optional(one.session->reading.transaction_token()) : std::nullopt;
+    };
+    rows.add(waiter.request.node, waiter.root, token_of(party),
+             waits.processes[waiter.request.node].pid, null_if_empty(party.role_name),
              null_if_empty(party.database_name), age_at(now, waiter.request.since),
              LockTagTypeNames[lock.locktag_type],
              GetLockmodeName(lock.locktag_lockmethodid, waiter.request.mode),
@@ -75,8 +75,7 @@ SQL_FUNCTION(blocking) {
                      lock.locktag_field2),
              pids_of(waits, waits.graph.blockers_of(waiter), buffer),
              only_if(rooted && !prepared, process.pid), only_if(rooted, waiter.depth),
-             null_if_empty(root.role_name), prepared ? "prepared" : root_state,
-             only_if(root.session.has_value(), root_reading.transaction_token()),
+             null_if_empty(root.role_name), prepared ? "prepared" : root_state, token_of(root),
              only_if(prepared, TypedDatum{XIDOID, TransactionIdGetDatum(process.xid)}));
   }
   return Rows::done();

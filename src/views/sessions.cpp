@@ -1,6 +1,5 @@
 // The views with a row for each session: sessions and idle_in_transaction.
 #include "core/sessions/harm.h"
-#include "enforce/manual.h"
 #include "locks/lock_waits.h"
 #include "platform/guard.h"
 #include "platform/rows.h"
@@ -107,9 +106,8 @@ SQL_FUNCTION(sessions) {
     const bool active = reading.state == core::State::Active;
     const Client client = visible ? client_of(details.client) : Client{};
     const int vacuum_age = xmin_age(details, next_xid);
-    remember_shown(row.session);
-    rows.add(row.session.pid, details.role_name, details.database_name, details.application,
-             client.address, client.port, core::state_name(reading.state),
+    rows.add(row.session.slot, row.session.pid, details.role_name, details.database_name,
+             details.application, client.address, client.port, core::state_name(reading.state),
              pgstat_get_wait_event_type(reading.wait_event),
              pgstat_get_wait_event(reading.wait_event), details.backend_start,
              age_at(now, row.transaction_start()),
@@ -160,10 +158,9 @@ SQL_FUNCTION(idle_in_transaction) {
     const Details& details = row->details;
     const bool visible = privacy.allows(row->session.scope.role);
     const Client client = visible ? client_of(details.client) : Client{};
-    remember_shown(row->session);
-    rows.add(row->session.pid, details.role_name, details.database_name, details.application,
-             client.address, client.port, core::state_name(harm.state), harm.idle_for,
-             harm.transaction_age, only_if(harm.xmin_age >= 0, harm.xmin_age),
+    rows.add(row->session.slot, row->session.pid, details.role_name, details.database_name,
+             details.application, client.address, client.port, core::state_name(harm.state),
+             harm.idle_for, harm.transaction_age, only_if(harm.xmin_age >= 0, harm.xmin_age),
              harm.blocked_sessions,
              harm.severity(std::chrono::milliseconds(settings::idle_warn_after)),
              guarded([&] { return harm.reason(); }), row->session.reading.transaction_token(),

@@ -25,6 +25,7 @@ def test_terminate_spares_the_transaction_after_the_one_that_was_read(server, ro
     session.execute("BEGIN")
     wait_for(lambda: server.rows("TABLE pool_manager.idle_in_transaction"))
     session.execute("COMMIT; BEGIN")
+    server.sql("SELECT FROM pool_manager.sessions WHERE pid = pg_backend_pid()")
     assert server.value("SELECT pool_manager.terminate(%s)", [pid]) is False
     session.execute("SELECT 1")
 

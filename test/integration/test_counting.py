@@ -120,3 +120,13 @@ def test_preview_counts_the_work_that_a_baseline_would_have_ended(server, role):
         ("idle_in_transaction_session_timeout", 1, 2), ("pool_manager.transaction_timeout", 0, 2)]
     with pytest.raises(psycopg.errors.UndefinedObject):
         server.sql("SELECT * FROM pool_manager.preview_baseline('nobody')")
+
+
+def test_being_ended_while_idle_is_no_work(server, role):
+    app = role()
+    client = server.wire().login(app)
+    client.query("SELECT 1")
+    before = totals(server, app)
+    server.sql("SELECT pg_terminate_backend(%s)", [client.backend_pid])
+    wait_until_gone(server, client.backend_pid)
+    assert totals(server, app) == {**before, "sessions": 0}

@@ -2,6 +2,7 @@
 
 import contextlib
 import struct
+import time
 
 import psycopg
 import pytest
@@ -20,7 +21,8 @@ def show(session, name="statement_timeout"):
 
 def ending_of(client, *statements):
     """The FATAL error that ends a session which repeats the statements and ignores other errors."""
-    for _ in range(3000):
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline:
         for statement in statements:
             with contextlib.suppress(OSError):
                 client.send_query(statement)
@@ -208,6 +210,7 @@ def test_a_role_cannot_alter_its_way_out(server, role, enforced):
                 f"ALTER ROLE {app} RESET statement_timeout",
                 "ALTER ROLE CURRENT_USER SET statement_timeout = 0",
                 f"ALTER ROLE {app} SET lock_timeout = '2s'",
+                f"ALTER ROLE {app} SET lock_timeout = '1s'",
                 f"ALTER ROLE {app} IN DATABASE postgres SET statement_timeout = '1h'",
                 f"ALTER ROLE {app} SET pool_manager.baseline = 'exempt'",
                 f"DO $$ BEGIN EXECUTE 'ALTER ROLE {app} RESET ALL'; END $$",

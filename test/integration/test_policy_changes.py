@@ -172,3 +172,25 @@ def test_postgresql_conf_is_the_last_resort_and_spares_superusers(make_server):
                "ALTER ROLE postgres SET statement_timeout = '200ms'")
     with pytest.raises(psycopg.errors.QueryCanceled):
         server.sql("SELECT pg_sleep(60)", options="-c statement_timeout=0")
+
+
+def test_a_looser_limit_saves_statements_that_are_already_running(server, enforced, table):
+    sleeps, waits = enforced(statement_timeout="2s"), enforced(lock_timeout="2s")
+    holder = server.connect()
+    holder.execute(f"BEGIN; LOCK TABLE {table}")
+    waiter = in_wait(server, server.connect(waits), f"TABLE {table}")
+    sleeper = in_wait(server, server.connect(sleeps), "SELECT pg_sleep(2.2)", "Timeout")
+    server.sql(f"ALTER ROLE {sleeps} SET statement_timeout = '1min'; "
+               f"ALTER ROLE {waits} SET lock_timeout = '3s'")
+    assert sleeper.error() is None
+    assert "lock_timeout = 3s" in waiter.error().diag.message_detail
+
+
+def test_set_baseline_warns_of_settings_that_outrank_it(server, role):
+    group = role(options="NOLOGIN")
+    app = role(options=f"IN ROLE {group}", statement_timeout=0)
+    admin, hints = server.connect(), []
+    admin.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+    admin.execute("SELECT pool_manager.set_baseline(%s)", [group])
+    server.sql(hints[0])
+    assert server.value("SHOW statement_timeout", user=app) == "5s"

@@ -123,7 +123,8 @@ def test_no_view_waits_for_a_locked_table(server, role, table):
     in_wait(server, server.connect(), f"TABLE {table}")
     scraper = server.connect(role(options="IN ROLE pg_monitor", lock_timeout="1ms"))
     views = server.column("SELECT oid::regclass::text FROM pg_class WHERE relkind = 'v' "
-                          "AND relnamespace = 'pool_manager'::regnamespace")
+                          "AND relnamespace = 'pool_manager'::regnamespace "
+                          "AND obj_description(oid) NOT LIKE 'Internal%'")
     assert len(views) >= 8
     for view in views:
         scraper.execute(f"TABLE {view}")

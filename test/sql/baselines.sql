@@ -2,7 +2,7 @@
 \pset format unaligned
 \pset tuples_only on
 BEGIN;
-SELECT plan(21);
+SELECT plan(23);
 CREATE ROLE regress_app LOGIN;
 CREATE ROLE "regress_O'dd ""Name""" LOGIN;
 CREATE TEMP VIEW app AS
@@ -20,8 +20,10 @@ SELECT lives_ok(format('SELECT pool_manager.set_baseline(%L, %L)', 'REGRESS_APP'
 FROM unnest('{Monitoring, " interactive ", maintenance, MIGRATION}'::text[]) AS profile;
 SELECT set_eq('SELECT setting FROM app WHERE enforced AND value ~ ''^[0-9]''',
               ARRAY['idle_in_transaction_session_timeout'], 'a profile replaces the one before');
-SELECT is((SELECT reserved FROM pool_manager.slots WHERE rolname = 'regress_app'), 2,
-          'but keeps slots that it does not set');
+SELECT is_empty($$SELECT 1 FROM pool_manager.slots WHERE rolname = 'regress_app'$$, 'with its slots');
+ALTER ROLE regress_app SET pool_manager.max_slots = 5;
+SELECT is((SELECT count(*) FROM pool_manager.set_baseline('regress_app') AS command WHERE command ~ 'slots'),
+          0::bigint, 'but keeps slots that were set by hand');
 
 SELECT is(ARRAY(SELECT DISTINCT command
                 FROM unnest('{5min, "5 min", "5 MIN", " 5 minutes ", 300s, 300000, 00:05:00}'::text[]) AS typed,
@@ -37,6 +39,7 @@ CREATE TEMP TABLE before AS TABLE pg_db_role_setting;
 SELECT throws_like(call, message, message) FROM (VALUES
     ($$SELECT pool_manager.set_baseline('regress_nobody')$$, 'role "regress_nobody" does not exist'),
     ($$SELECT pool_manager.reset_baseline(NULL)$$, 'role must not be null'),
+    ($$SELECT pool_manager.set_baseline('regress_app', baseline => 'Observe')$$, '%cannot be merely observed'),
     ($$SELECT pool_manager.set_baseline('regress_app', 'turbo')$$, 'unknown profile "turbo"'),
     ($$SELECT pool_manager.set_baseline('regress_app', lock_timeout => '-1s')$$,
      'invalid value for lock_timeout: "-1s"'),

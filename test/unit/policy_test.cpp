@@ -109,14 +109,27 @@ int longest_statement(const Catalog& catalog, Oid database) {
   return limit == 0 ? std::numeric_limits<int>::max() : limit;
 }
 
-TEST(PolicyProperty, AChangeIsALooseningExactlyWhenASessionCanRunLonger) {
+TEST(Policy, AnOverrideIsALooseningEvenWithTheSameValue) {
+  Catalog before = nested_roles();
+  before.settings[{kTeam, kAny}].set(Setting::Baseline, kEnforce);
+  before.settings[{kTeam, kAny}].set(kStatement, 5000);
+  Catalog tightened = before;
+  tightened.settings[{kTeam, kAny}].set(kStatement, 1000);
+  EXPECT_FALSE(find_loosening(before, tightened));
+  Catalog pinned = before;
+  pinned.settings[{kApp, kShop}].set(kStatement, 5000);
+  EXPECT_TRUE(find_loosening(before, pinned));
+}
+
+TEST(PolicyProperty, EveryChangeThatLetsASessionRunLongerIsALoosening) {
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
     const Catalog before = random_catalog(random);
     const Catalog after = random_catalog(random);
     const bool longer = longest_statement(after, kShop) > longest_statement(before, kShop) ||
                         longest_statement(after, kAny) > longest_statement(before, kAny);
-    ASSERT_EQ(find_loosening(before, after, kApp).has_value(), longer) << "round " << round;
+    ASSERT_TRUE(!longer || find_loosening(before, after, kApp)) << "round " << round;
+    ASSERT_FALSE(find_loosening(after, after)) << "round " << round;
   }
 }
 

@@ -10,6 +10,16 @@ int binding_limit(const Policy& policy, Setting setting) {
   return policy.baseline == Baseline::Enforce ? policy.ceiling(setting) : 0;
 }
 
+// A new setting on the role itself would outrank whatever its groups are given later.
+bool pins(const Policy& was, const Policy& is, Setting setting) {
+  const Value& before = was[setting];
+  const Value& after = is[setting];
+  const bool more_specific =
+      after.level > before.level || (after.level == before.level && before.scope.database == kAny &&
+                                     after.scope.database != kAny);
+  return was.baseline == Baseline::Enforce && after.level >= Level::Group && more_specific;
+}
+
 bool binds(const Settings& settings) {
   return settings.get(Setting::Baseline) == static_cast<int>(Baseline::Enforce) ||
          settings.get(Setting::MaxSlots) || settings.get(Setting::MaxActive);
@@ -34,7 +44,8 @@ std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& af
         const bool is_limit =
             is_timeout(setting) || setting == Setting::MaxSlots || setting == Setting::MaxActive;
         const int limit = binding_limit(was, setting);
-        if (is_limit && stricter(setting, limit, binding_limit(is, setting))) {
+        if (is_limit &&
+            (stricter(setting, limit, binding_limit(is, setting)) || pins(was, is, setting))) {
           return Loosening{role, setting, limit};
         }
       }

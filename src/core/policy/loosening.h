@@ -15,7 +15,7 @@ struct Loosening {
 bool has_binding_settings(const Catalog& catalog);
 
 // The first enforced timeout, cap or queue limit of `role` that binds less after the change,
-// in any database.
+// in any database, or that the change overrides in a more specific place.
 std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after, Oid role);
 
 // The same, over every role.
