@@ -26,7 +26,7 @@ LOADS = {
     "same value, set before each query": "SET app.tenant = 7;" + LOOKUP,
     "every client differs": ONCE.format(":client_id") + LOOKUP,
 }
-# Whether the server has the extension, and the pooler. "plain" shows the cost of the pooler's part.
+# Whether the server has the extension, and which pooler is in front of it.
 SETUPS: dict[str, tuple[bool, Callable[[Server], PgBouncer]]] = {
     "stock": (False, lambda server: PgBouncer(server, POOL)),
     "plain": (True, lambda server: PgBouncer(server, POOL)),
@@ -71,12 +71,12 @@ def print_instructions(servers: dict[bool, Server]) -> None:
     rows = []
     for load, script in LOADS.items():
         each = {}
-        for setup in ("stock", "carrying"):
+        for setup in SETUPS:
             count = functools.partial(instructions, servers[SETUPS[setup][0]], setup, script)
             each[setup] = (count(many) - count(few)) / (many - few)
         rows.append([load, *(f"{value:,.0f}" for value in each.values()),
-                     f"{each['carrying'] / each['stock']:.3f}"])
-    print_table(["instructions per transaction", "stock", "carrying", "ratio"], rows)
+                     *(f"{each['carrying'] / each[peer]:.3f}" for peer in ("stock", "plain"))])
+    print_table(["instructions per transaction", *SETUPS, "ratio to stock", "ratio to plain"], rows)
 
 
 def print_timings(servers: dict[bool, Server], transactions: int, repeats: int) -> None:

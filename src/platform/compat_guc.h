@@ -38,9 +38,20 @@ void visit_gucs(Visit visit) {
   }
 }
 
+// Faster than a visit. May be null for an unusual name.
+inline config_generic* guess_guc(const char* name) { return find_guc(name); }
+
 #else
 
 inline constexpr bool kVisitsDefaultGucs = true;
+
+inline config_generic* guess_guc(const char* name) {
+  config_generic** end = get_guc_variables() + GetNumConfigOptions();
+  config_generic** found = std::partition_point(
+      get_guc_variables(), end,
+      [&](const config_generic* guc) { return pg_strcasecmp(guc->name, name) < 0; });
+  return found != end && pg_strcasecmp((*found)->name, name) == 0 ? *found : nullptr;
+}
 
 inline void prepare_guc_visits() {}
 

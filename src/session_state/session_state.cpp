@@ -98,7 +98,7 @@ void process_utility(PlannedStmt* planned, const char* text, bool read_only,
   if (context != PROCESS_UTILITY_SUBCOMMAND) drops_on_commit = says_on_commit_drop(statement);
   run_statement(nullptr, [&] {
     proceed();
-    note_setting_statement(statement);
+    note_setting_statement(statement, depth == 1);
   });
   drops_on_commit = outer_drops;
 }

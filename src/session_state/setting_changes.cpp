@@ -19,7 +19,8 @@ struct Transaction {
   bool unsettled = false;
   // From then on any function may change a setting unseen, as PL/pgSQL reuses its expressions.
   bool calls_setter = false;
-  bool oversized = false;  // counted already
+  const char* changed = nullptr;  // a setting that may have taken the session past the limit
+  bool oversized = false;         // counted already
   Feature latest = Feature::Set;
   List* judged = NIL;  // settings, each judged once a transaction
 };
@@ -74,19 +75,32 @@ void check_size(const char* name) {
   transaction.oversized = true;
 }
 
+void settle(const config_generic& guc) {
+  const LastingValue lasting = lasting_value(guc);
+  if (!lasting.assigned || !needs_carrying(guc)) return;
+  if (lasting.from_session) judge(guc, lasting);
+  if (!has_changed(guc, lasting)) return;
+  carriers.outdated = true;
+  if (lasting.from_session && !is_secret(guc)) transaction.changed = guc.name;
+}
+
 }  // namespace
 
-void note_setting_statement(const Node* statement) {
+void note_setting_statement(const Node* statement, bool top_level) {
   if (IsA(statement, DiscardStmt)) carriers.outdated = true;
   if (!IsA(statement, VariableSetStmt)) return;
   const auto* set = castNode(VariableSetStmt, statement);
   if (set->is_local) return;
   if (set->kind == VAR_SET_DEFAULT || set->kind == VAR_RESET || set->kind == VAR_RESET_ALL) {
     carriers.outdated = true;
-  } else {
-    transaction.unsettled = true;
-    transaction.latest = Feature::Set;
+    return;
   }
+  transaction.latest = Feature::Set;
+  // Some statements change several settings.
+  const config_generic* only =
+      top_level && set->kind == VAR_SET_VALUE ? compat::guess_guc(set->name) : nullptr;
+  if (only != nullptr && !is_identity(only->name)) return settle(*only);
+  transaction.unsettled = true;
 }
 
 void note_set_config() {
@@ -107,19 +121,13 @@ void suspect_all_settings() {
 }
 
 void settle_settings() {
-  if (!transaction.unsettled) return;
-  const char* grown = nullptr;
-  compat::visit_gucs([&](const config_generic& guc) {
-    if (guc.stack == nullptr) return;
-    const LastingValue lasting = lasting_value(guc);
-    if (!lasting.assigned || !needs_carrying(guc)) return;
-    if (lasting.from_session) judge(guc, lasting);
-    if (!has_changed(guc, lasting)) return;
-    carriers.outdated = true;
-    if (lasting.from_session && !is_secret(guc)) grown = guc.name;
-  });
-  if (grown != nullptr) check_size(grown);
-  transaction.unsettled = false;
+  if (transaction.unsettled) {
+    compat::visit_gucs([](const config_generic& guc) {
+      if (guc.stack != nullptr) settle(guc);
+    });
+    transaction.unsettled = false;
+  }
+  if (transaction.changed != nullptr) check_size(std::exchange(transaction.changed, nullptr));
 }
 
 void forget_setting_changes() { transaction = {}; }

@@ -11,7 +11,7 @@ extern "C" {
 namespace pool_manager::session_state {
 
 // After any utility statement.
-void note_setting_statement(const Node* statement);
+void note_setting_statement(const Node* statement, bool top_level);
 // When a call is set up.
 void note_set_config();
 void note_user_function(bool may_change_settings);

@@ -18,7 +18,8 @@ Map contents(const CarriedSettings& settings) {
   return map;
 }
 
-std::string random_text(std::mt19937& random, size_t length, int least, int most) {
+std::string random_text(std::mt19937& random, size_t length, unsigned char least,
+                        unsigned char most) {
   std::string text(length, ' ');
   for (char& c : text) c = static_cast<char>(least + random() % (most - least + 1));
   return text;
@@ -117,7 +118,7 @@ TEST(CarriedSettings, NoiseOfAnyLengthIsRefused) {
   for (int round = 0; round < 1000; ++round) {
     Pieces pieces;
     // "a" is the digit 0, so the narrow range gives many short names.
-    const int last = round % 2 == 0 ? 'c' : 'z';
+    const char last = round % 2 == 0 ? 'c' : 'z';
     for (size_t i = random() % kPieceCount + 1; i-- > 0;) {
       pieces[i] = random_text(random, kPieceLength, 'a', last);
     }
