@@ -9,8 +9,9 @@ monitors AS (
         SELECT to_regrole('pg_monitor')::oid
         UNION SELECT member FROM pg_auth_members JOIN members ON roleid = members.oid)
     SELECT oid, rolname FROM members JOIN pg_roles USING (oid) WHERE rolcanlogin AND NOT rolsuper),
+quotas AS (SELECT rolname, reserved FROM slots WHERE reserved > 0),
 reserves AS (
-    SELECT oid FROM slots JOIN pg_roles USING (rolname) WHERE reserved > 0
+    SELECT oid FROM quotas JOIN pg_roles USING (rolname)
     UNION SELECT oid FROM pg_roles
     WHERE rolname = 'pg_use_reserved_connections'
       AND current_setting('reserved_connections', true) <> '0')
@@ -26,14 +27,16 @@ SELECT CASE WHEN free_slots = 0 OR used >= 0.95 * max_connections
        concat_ws(' ',
                  CASE WHEN NOT rolsuper
                       THEN role_fix(rolname, 'pool_manager.max_slots', keep::text) END,
-                 shed_idle_fix(rolname, held - keep))
+                 shed_idle_fix(rolname, greatest(held - keep, 0)))
 FROM server,
      (SELECT rolname, sum(total)::bigint AS held, sum(idle) AS idle
-      FROM pools GROUP BY rolname ORDER BY held DESC LIMIT 1) AS holder
+      FROM pools GROUP BY rolname
+      ORDER BY sum(total) - (SELECT coalesce(max(reserved), 0) FROM quotas
+                             WHERE quotas.rolname = pools.rolname) DESC LIMIT 1) AS holder
      LEFT JOIN pg_roles USING (rolname),
      LATERAL (SELECT greatest(held - greatest(used - 7 * max_connections / 10, 1), (held + 1) / 2,
-                              (SELECT max(reserved) FROM slots
-                               WHERE slots.rolname = holder.rolname))
+                              (SELECT max(reserved) FROM quotas
+                               WHERE quotas.rolname = holder.rolname))
               AS keep) AS target
 WHERE used >= 0.8 * max_connections OR free_slots = 0
 
@@ -52,15 +55,19 @@ FROM (SELECT datname, rolname, max(total) AS total, max(busy) AS busy
 WHERE total >= 20 AND busy <= total / 5.0
 
 UNION ALL
--- A moment above the mark is ordinary, a minute is not. Those who wait in a queue use no core.
+-- A moment above the mark is ordinary, a minute is not. Those who wait in a queue use no core,
+-- and a load that mostly waits may need more sessions than that, as sizing knows.
 SELECT CASE WHEN (SELECT sum((active - lock_waiting - queued) * extract(epoch FROM observed)) / 60
-                  FROM read_history(now() - interval '1 min')) > 2 * cores
+                  FROM read_history(now() - interval '1 min'))
+                 > greatest(2 * cores, 1.5 * (SELECT sum(recommended) FROM pool_sizes))
             THEN 'warning' ELSE 'notice' END,
        'too_many_active', rolname,
        format('%s sessions are running at once, more than twice the %s; %s belong to role "%s"',
               everyone, counted(round(cores::numeric, 2)::float8::numeric, 'core'), own, rolname),
        role_fix(rolname, 'pool_manager.max_active',
-                greatest(1, floor(2 * cores) - (everyone - own))::text)
+                greatest(1, floor(2 * cores) - (everyone - own),
+                         (SELECT sum(recommended) FROM pool_sizes
+                          WHERE pool_sizes.rolname = busiest.rolname))::text)
 FROM server,
      (SELECT rolname, count(*) AS own, sum(count(*)) OVER () AS everyone FROM read_sessions()
       WHERE state = 'active' AND queued_for IS NULL AND pid <> pg_backend_pid()

@@ -22,10 +22,13 @@ FROM pooler, roles,
                 AND backend_start > clock_timestamp() - interval '1 min') AS closed,
      LATERAL (VALUES
          -- A steady rate is churn: a storm has most of its logins in one burst.
-         (burst >= 100 AND burst >= total / 2, 'warning', 'connection_storm',
+         -- When the record is full after a few seconds, it cannot tell the two apart; history can.
+         (burst >= 100 AND burst >= greatest(total, (
+              SELECT sum(h.logins) FROM read_history(now() - interval '1 min') AS h
+              WHERE h.rolname = roles.rolname)) / 2, 'warning', 'connection_storm',
           format('logged in %s times within 10 seconds, at up to %s a second', burst, per_second)),
          (gone >= 60, CASE WHEN gone >= 600 THEN 'warning' ELSE 'notice' END, 'connection_churn',
           format('opened and closed at least %s connections in the last minute', gone))
      ) AS kinds (found, severity, code, symptom)
-WHERE found;
+WHERE found AND rolname IN (SELECT rolname FROM pg_roles);
 COMMENT ON VIEW login_findings IS 'Internal: findings about the rate of logins';

@@ -39,6 +39,7 @@ SELECT 'notice', 'role_without_timeouts', rolname::text,
        CASE WHEN statement THEN role_fix(rolname, 'idle_in_transaction_session_timeout', '30s')
             WHEN idle THEN role_fix(rolname, 'statement_timeout', '5s')
             ELSE format('SELECT pool_manager.set_baseline(%L);', rolname) END
+           || ' /* see preview_baseline first */'
 FROM covered WHERE NOT exempt AND NOT (statement AND idle)
 
 UNION ALL

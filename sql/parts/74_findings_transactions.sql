@@ -1,9 +1,12 @@
 
 CREATE VIEW transaction_findings (severity, code, subject, detail, fix) AS
 WITH patience AS (SELECT current_setting('pool_manager.idle_warn_after')::interval AS brief),
+-- Roles that were told that they may take their time.
 exempt AS (
-    SELECT rolname FROM baselines WHERE setting = 'pool_manager.baseline' AND value = 'exempt'),
-idle AS (SELECT * FROM idle_in_transaction),
+    SELECT rolname FROM baselines
+    WHERE (setting, value) IN (('pool_manager.baseline', 'exempt'),
+                               ('pool_manager.transaction_timeout', '0'))),
+idle AS (SELECT * FROM read_idle_in_transaction()),
 roots AS (
     SELECT root_pid AS pid, root_rolname AS rolname, root_state AS state, root_gid AS gid,
            root_transaction_token AS token, count(*) AS victims, max(waiting_for) AS longest,
@@ -20,13 +23,16 @@ WHERE severity <> 'notice' AND CASE WHEN blocked_sessions > 0 THEN true
   AND (blocked_sessions = 0 OR idle_for >= '100 ms')
 
 UNION ALL
-SELECT 'warning', 'old_transaction', 'pid ' || pid,
+-- Every new snapshot reaches back to the oldest writer, so age in transactions alone names no culprit.
+SELECT CASE WHEN xmin_age = 0 OR application_name = 'pg_dump' THEN 'notice' ELSE 'warning' END,
+       'old_transaction', 'pid ' || pid,
        format('a transaction of role "%s" in "%s" has run for %s and holds back vacuum by %s',
               rolname, datname, format_age(transaction_age), counted(xmin_age, 'transaction')),
        format('SELECT pool_manager.terminate(%s, %s);', pid, transaction_token)
 FROM read_sessions(), patience
-WHERE CASE WHEN xmin_age IS NOT NULL AND (transaction_age >= 30 * brief OR xmin_age >= 10000000)
-           THEN rolname NOT IN (SELECT * FROM exempt) END
+WHERE CASE WHEN xmin_age IS NOT NULL AND transaction_age >= CASE WHEN xmin_age >= 10000000 THEN 3 ELSE 30 END * brief
+           THEN rolname NOT IN (SELECT * FROM exempt)
+                AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum) END
   AND pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM idle WHERE severity <> 'notice')
 
 UNION ALL
@@ -36,9 +42,11 @@ SELECT CASE WHEN victims > 0 THEN 'critical' ELSE 'warning' END, 'prepared_trans
               format_age(clock_timestamp() - prepared), owner, database,
               counted(age(transaction), 'transaction'), counted(coalesce(victims, 0), 'session')),
        format('ROLLBACK PREPARED %L;', gid)
-           || CASE WHEN database <> current_database() THEN ' /* in its own database */' ELSE '' END
+           || ' /* unless its coordinator committed'
+           || CASE WHEN database <> current_database() THEN '; in its own database' ELSE '' END || ' */'
 FROM pg_prepared_xacts LEFT JOIN roots USING (gid), patience
-WHERE clock_timestamp() - prepared >= brief OR longest >= '1 s'
+WHERE clock_timestamp() - prepared >= brief
+   OR (longest >= '1 s' AND clock_timestamp() - prepared >= '1 s')
 
 UNION ALL
 -- Outside a transaction, so no transaction timeout will ever end it.

@@ -31,7 +31,7 @@ BEGIN ATOMIC
                                FROM connections) AS everyone,
                               (SELECT coalesce(max(idle_for), '0') AS longest,
                                       coalesce(sum(blocked_sessions), 0) AS blocked
-                               FROM idle_in_transaction) AS idle, LATERAL (VALUES
+                               FROM read_idle_in_transaction()) AS idle, LATERAL (VALUES
             ('lock_waiting_sessions', 'Sessions waiting for a lock.', waiting),
             ('oldest_transaction_seconds', 'Age of the oldest open transaction.',
              extract(epoch FROM oldest)),

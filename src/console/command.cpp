@@ -5,6 +5,7 @@ extern "C" {
 #include "lib/stringinfo.h"
 #include "storage/ipc.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 }
 
 #include "console/setting.h"
@@ -62,9 +63,11 @@ const char* names_of(Span<Console> consoles) {
 // The processes of the managed pooler are always addressed together.
 Span<Console> choose(const char* name, Span<Console> managed, Span<Console> others) {
   if (!managed.empty() && (name == nullptr || pg_strcasecmp(name, "managed") == 0)) return managed;
+  // While the managed pooler is down, a command meant for it must not go to another.
+  const bool only_one = others.size() == 1 &&
+                        strcmp(GetConfigOption("pool_manager.pooler_port", false, false), "0") == 0;
   for (Console& console : others) {
-    if (name != nullptr ? pg_strcasecmp(name, console.name) == 0 : others.size() == 1)
-      return {&console, 1};
+    if (name != nullptr ? pg_strcasecmp(name, console.name) == 0 : only_one) return {&console, 1};
   }
   if (managed.empty() && others.empty()) {
     ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

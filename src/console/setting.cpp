@@ -13,6 +13,7 @@ extern "C" {
 #include "core/console/console_list.h"
 #include "diagnosis/diagnosis.h"
 #include "platform/compat.h"
+#include "sessions/registry.h"
 
 namespace pool_manager {
 namespace {
@@ -107,7 +108,8 @@ char* secret_part(const char* text) {
 }
 
 // PostgreSQL logs a changed setting as it stands in the file, and ALTER SYSTEM as it was typed.
-void keep_passwords_out_of_log(ErrorData* entry) {
+// An ordinary role's statements are never masked: it could hide anything from the log that way.
+void mask_passwords(ErrorData* entry) {
   if (secret_part(debug_query_string) != nullptr) entry->hide_stmt = true;
   for (char** text : {&entry->message, &entry->context, &entry->internalquery}) {
     if (char* secret = secret_part(*text)) {
@@ -115,6 +117,10 @@ void keep_passwords_out_of_log(ErrorData* entry) {
                        *secret == '"' ? "\"" : "");
     }
   }
+}
+
+void keep_passwords_out_of_log(ErrorData* entry) {
+  if (debug_query_string == nullptr || me.policy.superuser) mask_passwords(entry);
   if (next_log_hook != nullptr) next_log_hook(entry);
 }
 
