@@ -22,8 +22,11 @@ PEERS = {
     "idle_in_transaction": """
         SELECT pid, usename, state, now() - state_change, now() - xact_start, age(backend_xmin), query
         FROM pg_stat_activity WHERE state LIKE 'idle in%' ORDER BY xact_start""",
-    "sessions": "SELECT * FROM pg_stat_activity WHERE backend_type = 'client backend'",
+    "sessions": """
+        SELECT pid, usename, datname, application_name, state, now() - xact_start, query
+        FROM pg_stat_activity WHERE backend_type = 'client backend'""",
 }
+COLUMNS = {"sessions": "pid, rolname, datname, application_name, state, transaction_age, query"}
 BLOCKING_PEER = """
     SELECT pid, pg_blocking_pids(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"""
 CALLS = ["report()", "metrics()", "recommend_pool_size('r0')", "plan_pool_size(2000, '5ms')",
@@ -47,7 +50,8 @@ def medians(server: Server, queries: dict[str, str], repeats: int) -> dict[str, 
 
 
 def compare(server: Server, view: str, peer: str, repeats: int) -> list[str]:
-    times = medians(server, {"ours": f"TABLE pool_manager.{view}", "peer": peer}, repeats)
+    ours = f"SELECT {COLUMNS.get(view, '*')} FROM pool_manager.{view}"
+    times = medians(server, {"ours": ours, "peer": peer}, repeats)
     return [view, figure(times["ours"]), figure(times["peer"]), f"{times['peer'] / times['ours']:.1f}x"]
 
 

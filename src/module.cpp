@@ -1,11 +1,14 @@
 // Loads the extension. Callbacks run in the order in which the features are installed.
 #include "platform/postgres.h"
 
+#include "console/console.h"
+#include "diagnosis/diagnosis.h"
 #include "enforce/clamp.h"
 #include "enforce/patrol.h"
 #include "enforce/requests.h"
 #include "enforce/transaction_timer.h"
 #include "events/events.h"
+#include "history/history.h"
 #include "platform/compat.h"
 #include "platform/sql_function.h"
 #include "platform/utility_hook.h"
@@ -13,24 +16,19 @@
 #include "policy/generation.h"
 #include "policy/publish.h"
 #include "policy/role_settings.h"
+#include "pooler/managed.h"
+#include "queue/queue.h"
+#include "session_state/session_state.h"
 #include "sessions/login.h"
 #include "sessions/pools.h"
 #include "sessions/tracking.h"
 #include "settings.h"
+#include "sizing/sizing.h"
 #include "slots/budget.h"
 #include "slots/pending_logins.h"
 #include "worker/worker.h"
 
 namespace pool_manager {
-
-// NOT-YET-LANDED: weak, so that each feature can land on its own.
-__attribute__((weak)) void install_sizing();
-__attribute__((weak)) void install_history();
-__attribute__((weak)) void install_console();
-__attribute__((weak)) void install_pooler();
-__attribute__((weak)) void install_queue();
-__attribute__((weak)) void install_session_state();
-
 namespace {
 
 void install() {
@@ -57,10 +55,15 @@ void install() {
   install_patrol();
   install_policy_publishing();
 
-  for (void (*feature)() : {install_sizing, install_history, install_queue, install_console,
-                            install_pooler, install_session_state}) {
-    if (feature != nullptr) feature();
-  }
+  install_sizing();
+  install_history();
+  install_recent_logins();
+  install_server_facts();
+
+  install_queue();
+  install_console();
+  install_pooler();
+  install_session_state();
 
   compat::reserve_guc_prefix("pool_manager");
   install_shared_memory();

@@ -11,7 +11,6 @@ extern "C" {
 #include "console/conninfo.h"
 #include "console/console.h"
 #include "core/console/console_list.h"
-#include "diagnosis/diagnosis.h"
 #include "platform/compat.h"
 #include "sessions/registry.h"
 
@@ -135,8 +134,6 @@ void install_console() {
                              "Connection strings, separated by semicolons.", &shown_value, "",
                              PGC_SIGHUP, GUC_SUPERUSER_ONLY, check_consoles, assign_consoles,
                              nullptr);
-  install_recent_logins();
-  install_server_facts();
   next_log_hook = emit_log_hook;
   emit_log_hook = keep_passwords_out_of_log;
 }

@@ -60,11 +60,17 @@ void judge(const Session& session, Tick& tick, Blockers& blockers) {
   if (event.pid == session.pid) record_event(event, Fold::AfterMany);
 }
 
+// Outside a transaction, with no limit that could fall due before the next tick.
+bool is_at_rest(const Session& session, Time now) {
+  const std::chrono::milliseconds limit(session.idle_limit);
+  return session.reading.state == core::State::Idle &&
+         (limit.count() == 0 || now + kTickInterval < session.reading.idle_since + limit);
+}
+
 void patrol(Tick& tick) {
   Blockers blockers;
   for (const Session& session : tick.sessions) {
-    const bool idle = session.reading.state == core::State::Idle;
-    const bool at_rest = idle && !session.has_idle_limit;
+    const bool at_rest = is_at_rest(session, tick.now);
     if (at_rest && !followed[session.slot]) continue;
     followed[session.slot] = !at_rest;
     follow(session, tick.now);

@@ -44,7 +44,7 @@ void assign_policy(Identity& session, const core::Catalog& catalog) {
 void announce_policy(int slot) {
   const core::Policy& policy = identities[slot].policy;
   activities[slot].has_limits.set(policy.has_limits());
-  activities[slot].has_idle_limit.set(policy.ceiling(core::Setting::IdleSessionTimeout) != 0);
+  activities[slot].idle_limit.set(policy.ceiling(core::Setting::IdleSessionTimeout));
   activities[slot].policy_version.add(1);
 }
 

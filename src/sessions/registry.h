@@ -28,11 +28,11 @@ struct alignas(64) Activity {
   Published<Time> idle_since;
   Published<core::State> state;
   Published<bool> has_limits;
-  Published<bool> has_idle_limit;
   Published<bool> copying_in;
   bool has_quotas;  // under the lock
   Published<uint32_t> policy_version;
-  int pid;  // 0 while the slot is free; under the lock
+  Published<int> idle_limit;  // the ceiling of idle_session_timeout
+  int pid;                    // 0 while the slot is free; under the lock
   int pool;
   core::Scope scope;
   const PgBackendStatus* status;

@@ -72,7 +72,7 @@ Session read_session(int slot) {
                   activity.pool,
                   activity.scope,
                   activity.has_limits.get(),
-                  activity.has_idle_limit.get(),
+                  activity.idle_limit.get(),
                   {}};
   core::Reading& reading = session.reading;
   reading.transaction = activity.transaction.get();

@@ -11,7 +11,7 @@ struct Session {
   int pool;
   core::Scope scope;
   bool has_limits;
-  bool has_idle_limit;
+  int idle_limit;
   core::Reading reading;
 };
 

@@ -29,7 +29,8 @@ bool Harm::worse_than(const Harm& other) const {
 
 const char* Harm::severity(Duration warn_after) const {
   if (blocked_sessions > 0 && idle_for >= kBlockingIsCritical) return "critical";
-  const bool harmful = blocked_sessions > 0 || (xmin_age >= kXminAgeIsWarning && transaction_age >= warn_after);
+  const bool harmful =
+      blocked_sessions > 0 || (xmin_age >= kXminAgeIsWarning && transaction_age >= warn_after);
   return harmful || idle_for >= warn_after ? "warning" : "notice";
 }
 
