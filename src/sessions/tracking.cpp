@@ -96,11 +96,8 @@ void note_work(Activity& activity) {
 
 void end_transaction(Activity& activity) {
   progress.transaction_ended_in = message_time();
-  // Work that no hook saw was shown under this serial too.
-  if (progress.in_transaction || is_working()) {
-    activity.transaction_start.set(kNoTime);
-    activity.transaction.add(1);
-  }
+  activity.transaction_start.set(kNoTime);
+  activity.transaction.add(1);
   progress.announced = false;
   if (std::exchange(progress.in_transaction, false)) on_transaction_end();
 }
@@ -215,11 +212,13 @@ void follow_transaction(XactEvent event, void* /*argument*/) {
     case XACT_EVENT_COMMIT:
     case XACT_EVENT_PREPARE:
     case XACT_EVENT_ABORT:
+      progress.committing = false;
+      // An idle backend runs a transaction of its own to catch up with catalog changes.
+      if (!progress.in_transaction && !is_working()) return;
       progress.ended = true;
       progress.aborted = event == XACT_EVENT_ABORT;
       // A block that fails stays open until the client rolls it back.
       if (!progress.aborted || !IsTransactionBlock()) end_transaction(*me.activity);
-      progress.committing = false;
       return;
     default:
       return;

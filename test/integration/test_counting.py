@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from harness import WireError, wait_for
-from waiting import wait_until_gone
+from waiting import outlast, wait_until_gone
 
 
 def totals(server, role):
@@ -130,3 +130,13 @@ def test_being_ended_while_idle_is_no_work(server, role):
     server.sql("SELECT pg_terminate_backend(%s)", [client.backend_pid])
     wait_until_gone(server, client.backend_pid)
     assert totals(server, app) == {**before, "sessions": 0}
+
+
+def test_adopting_a_policy_while_idle_is_no_transaction(server, role):
+    app = role()
+    session = server.connect(app)
+    server.sql(f"ALTER ROLE {app} SET lock_timeout = '1s'")
+    outlast(server, 0)
+    session.execute("BEGIN")
+    session.execute("COMMIT")
+    assert totals(server, app)["transactions"] == 1
