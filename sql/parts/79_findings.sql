@@ -4,6 +4,7 @@ SELECT * FROM server_findings
 UNION ALL SELECT * FROM transaction_findings
 UNION ALL SELECT * FROM connection_findings
 UNION ALL SELECT * FROM login_findings
+UNION ALL SELECT * FROM queue_findings
 UNION ALL SELECT * FROM pooler_findings
 UNION ALL SELECT * FROM role_findings;
 COMMENT ON VIEW all_findings IS 'Internal: the findings of every area';

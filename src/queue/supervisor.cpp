@@ -35,11 +35,12 @@ bool sleeps_in_kernel(int pid) {
   return text.find(") S ") != std::string_view::npos;
 }
 
-bool waits_on_outside(const Session& session) {
-  const uint32 event = session.reading.wait_event;
+bool waits_on_outside(int slot) {
+  const volatile PGPROC& process = process_of(slot);
+  const uint32 event = process.wait_event_info;
   const uint32 kind = event & 0xFF000000U;
-  if (event == 0)
-    return sleeps_in_kernel(session.pid) && process_of(session.slot).wait_event_info == 0;
+  if (activities[slot].queued_since.get() != kNoTime) return false;
+  if (event == 0) return sleeps_in_kernel(process.pid) && process.wait_event_info == 0;
   return kind == PG_WAIT_EXTENSION || kind == compat::kBufferPinWait ||
          event == WAIT_EVENT_APPEND_READY || event == WAIT_EVENT_SAFE_SNAPSHOT;
 }
@@ -58,24 +59,30 @@ void admit_blockers(const LockWaits& waits) {
   }
 }
 
-// By slot: whether the session waits for a lock that is held by a prepared transaction or by an
-// idle session of its own queue. The client that can end either may need a place first.
+// Whether the session that holds a lock may need a place in the victim's queue to release it.
+bool may_need_place(int root, int victim) {
+  if (!core::is_client_wait(classify_wait(process_of(root).wait_event_info))) {
+    return waits_on_outside(root);
+  }
+  return queues.seat(root).line == queues.seat(victim).line;
+}
+
+// By slot: whether a holder waits for a lock of such a session, or of a prepared transaction.
 Span<bool> find_stuck(const LockWaits& waits) {
   const Span<bool> stuck = allocate<bool>(MaxConnections);
   for (const core::WaitGraph::Waiter& victim : waits.graph.waiters()) {
     const int slot = victim.request.node;
     const int root = victim.root;
-    if (slot >= MaxConnections || root < 0) continue;
-    stuck[slot] = waits.processes[root].pid == 0 ||
-                  (root < MaxConnections && queues.seat(root).line == queues.seat(slot).line &&
-                   core::is_client_wait(classify_wait(process_of(root).wait_event_info)));
+    if (slot >= MaxConnections || root < 0 || !has_waiters(slot)) continue;
+    stuck[slot] =
+        waits.processes[root].pid == 0 || (root < MaxConnections && may_need_place(root, slot));
   }
   return stuck;
 }
 
 Stall stall_of(const Session& session, bool stuck) {
   if (stuck || core::is_client_wait(session.reading.wait)) return Stall::Client;
-  return waits_on_outside(session) ? Stall::Outside : Stall::None;
+  return waits_on_outside(session.slot) ? Stall::Outside : Stall::None;
 }
 
 void lend_place(const Session& session) {

@@ -17,7 +17,7 @@ namespace {
 using core::kNone;
 using std::chrono::milliseconds;
 
-constexpr Duration kClientCheckInterval = milliseconds(500);
+constexpr Duration kClientCheckInterval = std::chrono::seconds(1);
 
 bool enter_or_wait() {
   bool entered = false;
