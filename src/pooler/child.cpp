@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <system_error>
 
 namespace pool_manager {
@@ -79,6 +80,15 @@ void Child::signal(int number) const {
   if (!outcome_) kill(pid_, number);
 }
 
+bool Child::has_not_taken(int number) const {
+  std::ifstream status("/proc/" + std::to_string(pid_) + "/status");
+  for (std::string word; status >> word && word != "ShdPnd:";) {
+  }
+  uint64_t pending = 0;
+  status >> std::hex >> pending;
+  return ((pending >> (number - 1)) & 1U) != 0;
+}
+
 // False at the end of the output.
 bool Child::read_output() {
   const std::size_t before = unread_.size();
@@ -103,6 +113,7 @@ std::vector<std::string> Child::take_lines() {
 const std::optional<std::string>& Child::outcome() {
   int status = 0;
   if (!outcome_ && waitpid(pid_, &status, WNOHANG) == pid_) {
+    kill(-pid_, SIGKILL);
     outcome_ = WIFEXITED(status) ? "exited with status " + std::to_string(WEXITSTATUS(status))
                                  : "was ended by signal " + std::to_string(WTERMSIG(status));
   }

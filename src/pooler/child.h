@@ -23,6 +23,8 @@ class Child {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   void signal(int number) const;
+  // Whether a signal is still waiting for it, as for a process that is stopped or stuck.
+  [[nodiscard]] bool has_not_taken(int number) const;
 
   // The complete lines that it has written since the last call.
   std::vector<std::string> take_lines();

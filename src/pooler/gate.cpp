@@ -38,7 +38,7 @@ Time time_of_saved_rules() {
 
 bool seems_loadable() {
   try {
-    return core::pooler::seems_valid(core::pooler::read_hba_file(HbaFileName),
+    return core::pooler::seems_valid(core::pooler::read_hba_file(HbaFileName, false),
                                      {{}, parse_numeric_address, {}});
   } catch (const std::exception&) {
     return false;

@@ -42,7 +42,10 @@ void PoolerProcess::start(Clock::time_point now, std::vector<std::string> comman
 void PoolerProcess::stop(Clock::time_point deadline) {
   failure_.clear();
   backoff_ = {};
-  if (child_ && !stop_by_) child_->signal(SIGINT);
+  if (child_ && !stop_by_) {
+    child_->signal(SIGINT);
+    last_heard_ = Clock::now();
+  }
   stop_by_ = std::min(deadline, stop_by_.value_or(deadline));
 }
 
@@ -61,17 +64,23 @@ void PoolerProcess::tend(Clock::time_point now, std::vector<std::string>& log) {
   if (!child_) return;
   const std::optional<std::string> outcome = child_->outcome();
   bool lost_the_port = false;
+  bool is_wrapper = false;  // signals, and the end of this worker, would not reach PgBouncer
   for (const std::string& line : child_->take_lines()) {
     const std::string message = log_message(line);
     if (message.rfind("LOG got SIGHUP", 0) != 0) log.push_back(message);  // one for each resize
     if (message.rfind("FATAL ", 0) == 0 || message == line) last_error_ = ": " + message;
+    is_wrapper |= message.rfind("LOG process up", 0) == 0 &&
+                  line.find("[" + std::to_string(pid()) + "]") == std::string::npos;
     lost_the_port |= message.rfind("WARNING cannot listen", 0) == 0 &&
                      message.find("already in use") != std::string::npos;
   }
   if (stop_by_) {
-    if (outcome || now >= *stop_by_) child_.reset();
+    const bool stuck = now - last_heard_ > kStartPatience && child_->has_not_taken(SIGINT);
+    if (outcome || stuck || now >= *stop_by_) child_.reset();
   } else if (outcome) {
     fail(now, *outcome + last_error_, log);
+  } else if (is_wrapper) {
+    fail(now, "is a script that must exec PgBouncer", log);
   } else if (lost_the_port) {
     fail(now, "found its port taken", log);
   } else if (state() == PoolerState::hung && now - last_heard_ > kKillAfter) {

@@ -29,6 +29,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kTick(100);
 constexpr milliseconds kSampleInterval(1000);
+constexpr std::chrono::seconds kLongestUnchecked(10);
 constexpr std::chrono::minutes kIdleTick(10);
 
 // A smart shutdown waits for every client of the server, the pooler too, before it tells workers.
@@ -74,17 +75,23 @@ class Pooler {
       wind_down();
       return;
     }
+    if (!unchecked_since_) {
+      unchecked_since_ = Clock::now();
+    } else if (Clock::now() - *unchecked_since_ > kLongestUnchecked) {
+      wind_down();  // errors keep us from knowing who has lost access
+    }
     follow_settings();
     follow_catalog();
     // A role that was made after a reload must not meet the rules from before it.
     if (reload_configuration()) reloaded();
     follow_rules();
-    if (sample_is_due || is_starting() || has_releases()) sample(sample_is_due);
     if (sample_is_due || roster_is_new_) {
       access_is_new_ |= gate_.refresh(planner_.roster(), roster_is_new_);
       roster_is_new_ = false;
     }
     apply();
+    unchecked_since_.reset();
+    if (sample_is_due || is_starting() || has_releases()) sample(sample_is_due);
   }
 
   void report() {
@@ -199,6 +206,7 @@ class Pooler {
   decltype(SharedPooler::releases) releases_;
   std::optional<uint64_t> generation_;
   Clock::time_point next_sample_;
+  std::optional<Clock::time_point> unchecked_since_;  // the first tick in a row to end in an error
   core::FixedText<256> error_;
   int processes_ = 0;
   int revision_ = -1;

@@ -101,13 +101,15 @@ def test_a_dropped_role_loses_its_connections(server, pooler, app):
         "SELECT true FROM pg_stat_get_activity(%s)", [backend]), "its backend to end")
 
 
-def test_a_connected_client_gets_no_backend_once_its_pool_is_gone(server, pooler, role):
+def test_a_client_whose_pool_is_gone_may_finish_but_gets_no_new_backend(server, pooler, role):
     server.set_hba("")
-    role(settings=POOLED)  # keeps the database in the pooler's file
     app = role(settings=POOLED)
     pooler.wait_until_admitted(app)
     client = pooler.connect(app)
+    client.execute("BEGIN")
     server.sql(f"ALTER ROLE {app} RESET {MODE}")
+    pooler.wait_until_refused(app)
+    client.execute("COMMIT")
     wait_for(lambda: not server.value(
         "SELECT count(*) FROM pg_stat_activity WHERE usename = %s", [app]), "its backends to end")
     client.pgconn.send_query(b"SELECT 1")

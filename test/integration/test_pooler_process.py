@@ -59,11 +59,20 @@ def test_a_hung_pooler_delays_neither_enforcement_nor_shutdown(pooler):
     server.sql("SELECT pool_manager.set_baseline('app', transaction_timeout => '200ms')")
     client = server.connect("app")
     client.execute("BEGIN")
-    wait_for(lambda: not server.value("SELECT count(*) FROM pg_stat_activity WHERE usename = 'app'"))
+    wait_for(lambda: not server.rows("SELECT 1 FROM pg_stat_activity WHERE usename = 'app'"))
     wait_for(lambda: server.value("SELECT state FROM pool_manager.managed_pooler") == "hung")
     assert pooler.findings("pooler_hung")
-    server.stop()
+    server.stop("smart")
     assert is_gone(pid)
+
+
+def test_a_wrapper_that_would_leave_an_orphan_is_refused(pooler):
+    wrapper = pooler.server.write_file("wrapper", f'#!/bin/sh\n{pgbouncer_path()} "$@"\nexit\n')
+    wrapper.chmod(0o700)
+    pooler.turn_on(path=wrapper)
+    pooler.server.wait_for_log("must exec PgBouncer")
+    pooler.stop()
+    pooler.wait_until_refused("app")
 
 
 def test_no_process_outlives_a_crash(pooler):

@@ -16,7 +16,7 @@ constexpr int kDeepestInclude = 10;
 constexpr std::string_view kBlanks = " \t\r";
 constexpr std::string_view kSeparators = " \t\r,";
 
-std::vector<HbaLine> read_file(const fs::path& path, int depth);
+std::vector<HbaLine> read_file(const fs::path& path, int depth, bool includes = true);
 
 struct Scanned {
   HbaWord word;
@@ -103,7 +103,7 @@ bool read_logical_line(std::istream& in, std::string& text, int& line_number) {
   return !text.empty();
 }
 
-std::vector<HbaLine> read_file(const fs::path& path, int depth) {
+std::vector<HbaLine> read_file(const fs::path& path, int depth, bool includes) {
   std::ifstream in(path);
   if (!in || depth > kDeepestInclude) throw std::runtime_error("could not read " + path.string());
   std::vector<HbaLine> lines;
@@ -114,7 +114,7 @@ std::vector<HbaLine> read_file(const fs::path& path, int depth) {
       HbaField field = take_field(rest, path.parent_path(), depth);
       if (!field.empty()) line.fields.push_back(std::move(field));
     }
-    if (is_include(line)) {
+    if (includes && is_include(line)) {
       const fs::path target = path.parent_path() / line.fields[1][0].text;
       for (const fs::path& file : files_included_by(line.fields[0][0].text, target)) {
         for (HbaLine& included : read_file(file, depth + 1)) lines.push_back(std::move(included));
@@ -130,7 +130,9 @@ std::vector<HbaLine> read_file(const fs::path& path, int depth) {
 
 }  // namespace
 
-std::vector<HbaLine> read_hba_file(const fs::path& path) { return read_file(path, 0); }
+std::vector<HbaLine> read_hba_file(const fs::path& path, bool includes) {
+  return read_file(path, 0, includes);
+}
 
 std::string save_hba_lines(const std::vector<HbaLine>& lines) {
   std::ostringstream out;

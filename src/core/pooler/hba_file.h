@@ -23,7 +23,8 @@ struct HbaLine {
 };
 
 // Follows @file references and include directives. Throws if a file cannot be read.
-std::vector<HbaLine> read_hba_file(const std::filesystem::path& path);
+// Without `includes`, as before PostgreSQL 16, a directive is left as the malformed rule it is.
+std::vector<HbaLine> read_hba_file(const std::filesystem::path& path, bool includes = true);
 
 // A self-contained copy, to keep the rules in force while their files are being edited.
 std::string save_hba_lines(const std::vector<HbaLine>& lines);

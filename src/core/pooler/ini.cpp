@@ -111,9 +111,10 @@ std::string databases_section(const std::vector<Pool>& pools, const RoleLines& r
     database.share.reserve = std::max(database.share.reserve, share.reserve);
     if (followers.count(pool.role) > 0) database.mode = pool.mode;
   }
+  // These stay after their last pool has gone: removing a line would cut running transactions.
   for (const auto& [name, epoch] : spec.epochs) {
-    const auto found = databases.find(database_key(name));
-    if (found != databases.end()) found->second.epoch = std::max(found->second.epoch, epoch);
+    int& latest = databases[database_key(name)].epoch;
+    latest = std::max(latest, epoch);
   }
   std::string text = "[databases]\n";
   for (const auto& [key, database] : databases) text += line(key, database_text(database, spec));

@@ -63,6 +63,7 @@ bool is_owned(const std::string& name) {
   static const std::set<std::string> kOwned = {"admin_users",
                                                "conffile",
                                                "default_pool_size",
+                                               "disable_pqexec",
                                                "listen_addr",
                                                "listen_port",
                                                "max_db_connections",
@@ -141,8 +142,8 @@ Options merged(Options options, const Options& extra) {
 
 Options startup_options(const Options& options) {
   Options result;
-  for (const char* name : {"disable_pqexec", "listen_addr", "listen_backlog", "listen_port",
-                           "pkt_buf", "resolv_conf", "track_extra_parameters"}) {
+  for (const char* name : {"listen_addr", "listen_backlog", "listen_port", "pkt_buf", "resolv_conf",
+                           "track_extra_parameters"}) {
     if (const auto found = options.find(name); found != options.end()) result.insert(*found);
   }
   return result;

@@ -10,11 +10,9 @@ void Planner::adopt(Roster roster, int processes, int starting_size) {
   starting_size_ = starting_size;
 
   std::map<Scope, Pool*> pools;
-  std::set<std::string> databases;
   for (Pool& pool : roster_.pools) {
     if (!pool.fixed) pool.wanted = start_of(pool);
     pools[pool.scope()] = &pool;
-    databases.insert(pool.database);
   }
   for (const Pool& before : roster.pools) {
     const auto found = pools.find(before.scope());
@@ -30,7 +28,7 @@ void Planner::adopt(Roster roster, int processes, int starting_size) {
     }
   }
   for (auto epoch = epochs_.begin(); epoch != epochs_.end();) {
-    epoch = databases.count(epoch->first) > 0 ? std::next(epoch) : epochs_.erase(epoch);
+    epoch = roster_.databases.count(epoch->first) > 0 ? std::next(epoch) : epochs_.erase(epoch);
   }
   refit();
 }

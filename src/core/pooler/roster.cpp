@@ -45,6 +45,9 @@ class RosterBuilder {
     add_connection_limits();
     roster_.options["max_db_connections"] = std::to_string(slots.budget);
     choose_timeouts();
+    for (const auto& [oid, database] : catalog_.databases) {
+      roster_.databases.emplace(database.name.view());
+    }
     return std::move(roster_);
   }
 

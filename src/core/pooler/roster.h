@@ -16,6 +16,7 @@ struct Roster {
 
   std::map<Oid, std::unique_ptr<Role>> roles;  // that the pools point to; secrets start out empty
   std::vector<Pool> pools;                     // not yet sized
+  std::set<std::string> databases;             // all of the server's
   std::vector<Limit> limits;
   Options options;  // what the roles' settings ask of the pooler as a whole
   std::vector<Problem> problems;
