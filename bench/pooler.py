@@ -95,11 +95,15 @@ def automatic(pooler: ManagedPooler, load: Load, options: argparse.Namespace) ->
         return pgbench(pooler, *load.client.pgbench_arguments(server.directory), f"-c{clients}",
                        "-j2", f"-T{seconds}", user=role).tps
 
+    def backends() -> int:
+        return len(server.rows("SELECT pid FROM pg_stat_activity WHERE usename = %s", [fixed]))
+
     def fixed_rate(size: int, seconds: int) -> float:
-        grows_much = size > pooler.size(fixed) + PGBOUNCER_DEFAULT
         resize(pooler, fixed, size)
-        if grows_much:
-            rate(fixed, 1)  # opens the connections
+        wait_for(lambda: backends() <= size, "the surplus connections to close")
+        for _ in range(3):
+            if backends() < size - PGBOUNCER_DEFAULT:
+                rate(fixed, 1)  # opens the connections
         return rate(fixed, seconds)
 
     if load.neighbour:
