@@ -69,7 +69,7 @@ void record_shortage(int64_t now) {
 }
 
 void watch_slots(Tick& tick) {
-  const bool full = slots_ran_out(tick);
+  const bool full = !tick.sessions.empty() && slots_ran_out(tick);
   const int64_t now = to_unix(tick.now);
   with_lock(measurement_lock, LW_EXCLUSIVE, [&] {
     if (shortages->due(now, full)) record_shortage(now);

@@ -17,6 +17,7 @@
 extern "C" {
 #include <sys/stat.h>
 
+#include "access/xlog.h"
 #include "storage/fd.h"
 }
 
@@ -31,6 +32,9 @@ constexpr const char* kDamagedPath = "pool_manager.state.damaged";
 constexpr off_t kLargestFile = off_t{32} << 20;
 constexpr Duration kSaveInterval = std::chrono::seconds(45);
 
+// Time for the kernel to write the new file out, so that the worker hardly waits for the flush.
+constexpr Duration kWritebackTime = std::chrono::seconds(3);
+
 enum Section : uint8_t { kTimeline, kShortages, kPeaks, kEvents, kSectionCount };
 
 struct Shared {
@@ -38,6 +42,7 @@ struct Shared {
   Published<Time> saved_at;
 };
 Shared* shared = nullptr;
+bool new_file_waits = false;  // in the worker
 
 // Returns what is wrong with the file, or nothing.
 std::string read_file(off_t size, std::vector<core::Event>& events) {
@@ -55,9 +60,24 @@ std::string read_file(off_t size, std::vector<core::Event>& events) {
   }
 }
 
+// Whether the file came with the base backup that this server has just started from. It then tells
+// of another server. Recovery renames the backup's label, which sets the label's change time.
+bool came_with_backup(const struct stat& file) {
+  struct stat label {};
+  return stat(BACKUP_LABEL_OLD, &label) == 0 &&
+         label.st_ctime >= timestamptz_to_time_t(PgStartTime) - 1 &&
+         std::tie(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
+             std::tie(label.st_ctim.tv_sec, label.st_ctim.tv_nsec);
+}
+
 void restore() {
   struct stat status {};
   if (stat(kPath, &status) != 0) return;
+  if (came_with_backup(status)) {
+    ereport(LOG, (errmsg("discarding pool_manager state file \"%s\" from a base backup", kPath)));
+    unlink(kPath);
+    return;
+  }
   auto& events = make_owned<std::vector<core::Event>>();
   const char* problem = make_text([&] { return read_file(status.st_size, events); });
   if (*problem == '\0') return restore_events({events.data(), events.size()});
@@ -84,11 +104,12 @@ void restore_once() {
 bool write_new_file(const std::string& bytes) {
   FILE* file = AllocateFile(kNewPath, PG_BINARY_W);
   if (file == nullptr) return false;
-  const bool written = fwrite(bytes.data(), bytes.size(), 1, file) == 1;
+  const bool written = fwrite(bytes.data(), bytes.size(), 1, file) == 1 && fflush(file) == 0;
+  if (written) pg_flush_data(fileno(file), 0, 0);
   return FreeFile(file) == 0 && written;
 }
 
-void save() {
+void begin_save() {
   shared->saved_at.set(current_time());
   const Span<core::Event> events = read_events();
   auto& sections = make_owned([] { return std::vector<std::string>(kSectionCount); });
@@ -103,12 +124,15 @@ void save() {
     sections[kEvents] = core::save_events({events.begin(), events.size()});
     return core::seal_state(sections);
   });
-  if (write_new_file(bytes)) {
-    durable_rename(kNewPath, kPath, LOG);
-  } else {
+  new_file_waits = write_new_file(bytes);
+  if (!new_file_waits) {
     ereport(LOG, (errcode_for_file_access(), errmsg("could not write file \"%s\": %m", kNewPath)));
     unlink(kNewPath);
   }
+}
+
+void finish_save() {
+  if (std::exchange(new_file_waits, false)) durable_rename(kNewPath, kPath, LOG);
 }
 
 }  // namespace
@@ -121,9 +145,14 @@ void install_state_file() {
     if (shared->saved_at.get() == kNoTime) shared->saved_at.set(current_time());
   });
   on_worker_tick.add([](Tick& tick) {
-    if (std::chrono::abs(tick.now - shared->saved_at.get()) >= kSaveInterval) save();
+    const Duration since = std::chrono::abs(tick.now - shared->saved_at.get());
+    if (since >= kWritebackTime) finish_save();
+    if (since >= kSaveInterval) begin_save();
   });
-  on_worker_stop.add([] { with_scratch_memory(save); });
+  on_worker_stop.add([] {
+    with_scratch_memory(begin_save);
+    finish_save();
+  });
   on_measurements_reset.add(save_state_soon);  // or a crash would bring back what was reset
 }
 

@@ -8,8 +8,8 @@ extern "C" {
 namespace pool_manager {
 namespace {
 
-// Nothing for a session that is running, waiting for its client or committing: the backends
-// measure those themselves.
+// Nothing for a session that is running or committing, which the backends measure themselves.
+// A leader that waits for its parallel workers is waiting for cores.
 std::optional<Doing> wait_of(const core::Reading& reading) {
   if (reading.queued_since != kNoTime) return Doing::queued;
   const uint32 event = reading.wait_event;
@@ -22,10 +22,11 @@ std::optional<Doing> wait_of(const core::Reading& reading) {
     case PG_WAIT_IO:
       if (event == WAIT_EVENT_WAL_SYNC || event == WAIT_EVENT_WAL_WRITE) return std::nullopt;
       return Doing::io_wait;
+    case PG_WAIT_CLIENT:  // within a statement: COPY, or a large result
     case PG_WAIT_EXTENSION:
       return Doing::sleep;
     default:
-      if (event == WAIT_EVENT_PG_SLEEP) return Doing::sleep;
+      if (event == WAIT_EVENT_PG_SLEEP || event == WAIT_EVENT_APPEND_READY) return Doing::sleep;
       return std::nullopt;
   }
 }

@@ -25,6 +25,8 @@ using core::seconds_in;
 
 constexpr Duration kShortestPace = std::chrono::milliseconds(200);
 constexpr Duration kPacePerSession = std::chrono::milliseconds(2);  // 500 reports a second
+// A longer gap is a connection at rest, and may reach back to before the load that is measured.
+constexpr Duration kLongestTurnaround = std::chrono::seconds(1);
 constexpr double kQuickShare = 0.1;
 
 struct Profile {
@@ -137,7 +139,7 @@ void follow_round_trip(const RoundTrip& trip) {
     load[core::at_place(Measure::pause_time, own.pauses)] += seconds_in(pause);
     load[core::at_place(Measure::pause_count, own.pauses)] += 1;
     own.pauses = std::min(own.pauses + 1, core::kPausePlaces);
-  } else {
+  } else if (pause < kLongestTurnaround) {
     load[Measure::between] += seconds_in(pause);
     own.unreported.between.add(pause.count());
   }

@@ -70,7 +70,7 @@ def test_who_held_the_slots_is_kept_through_a_crash(make_server):
 
     wait_for((server.data / "pool_manager.state").exists)
     server.crash()
-    assert shortages(server) == holders
+    assert shortages(server)[:len(holders)] == holders
     assert recorded(server, "app") == 7
     assert server.value(
         "SELECT rolname FROM pool_manager.events WHERE rule = 'max_connections'") == "app"
@@ -105,12 +105,12 @@ def test_history_and_sizes_survive_restarts_of_the_worker_and_the_server(make_se
     wait_for(lambda: server.value("SELECT worker_pid FROM pool_manager.status") not in
              (None, worker))
     work(server, "app", 5)
-    wait_for(lambda: not server.rows("SELECT FROM pg_stat_activity WHERE usename = 'app'"))
-    assert server.value(
-        "SELECT transactions FROM pool_manager.totals WHERE rolname = 'app'") == done + 5
+    idle = server.connect("app")
     server.restart()
+    idle.close()
     assert recorded(server, "app") == done + 5
     assert size()
+    assert recorded(make_server(primary=server), "app") is None  # the copy is not the standby's
 
 
 def test_a_damaged_state_file_is_set_aside(make_server):

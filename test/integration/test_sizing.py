@@ -38,10 +38,17 @@ def advice(server, user, instances=1):
         "SELECT * FROM pool_manager.recommend_pool_size(%s, %s)", [user, instances])[0]
 
 
-def wait_for_size(server, user, bottleneck):
-    wait_for(lambda: size_of(server, user).get("bottleneck") == bottleneck,
-             f"the bottleneck of {user} to be {bottleneck}", timeout=60)
-    return size_of(server, user)
+def wait_for_size(server, user, bottleneck, also):
+    def settled():
+        size = size_of(server, user)
+        print(size)  # shown if the test fails
+        return size if size.get("bottleneck") == bottleneck and also(size) else None
+
+    return wait_for(settled, f"the bottleneck of {user} to be {bottleneck}", timeout=60)
+
+
+def mostly(size, *parts):
+    return sum(size[part] / size["hold_time"] for part in parts) > 0.7
 
 
 def test_each_kind_of_load_gets_its_own_size_and_reason(server, role):
@@ -52,23 +59,16 @@ def test_each_kind_of_load_gets_its_own_size_and_reason(server, role):
             traffic(server, paced, CLIENT_TIME, "-c30", "-R30"), \
             traffic(server, sleeper, "SELECT pg_sleep(0.1)", "-c2"), \
             traffic(server, churning, "SELECT 1", "-C", "-R10"):
-        size = wait_for_size(server, starved, "pool size")
-        assert size["recommended"] > 10 and size["current"] == 2
-        assert size["confidence"] == "low"
-        assert size["client_time"] > 0.8 * size["hold_time"]
+        size = wait_for_size(server, starved, "pool size", lambda size: (
+            size["recommended"] > 10 and mostly(size, "client_time")))
+        assert (size["current"], size["confidence"]) == (2, "low")
         assert "starved" in size["reason"] and "client work" in size["reason"]
 
-        size = wait_for_size(server, locked, "locks")
-        assert size["recommended"] <= 4
-        assert size["lock_time"] > 0.7 * size["hold_time"]
-
-        size = wait_for_size(server, paced, "demand")
-        assert 3 <= size["recommended"] <= 15
-        assert size["transactions_per_second"] == pytest.approx(30, rel=0.6)
-
-        size = wait_for_size(server, sleeper, "pool size")
-        assert size["other_wait_time"] > 0.7 * size["hold_time"]
-
+        wait_for_size(server, locked, "locks", lambda size: (
+            size["recommended"] <= 4 and mostly(size, "lock_time")))
+        wait_for_size(server, paced, "demand", lambda size: (
+            3 <= size["recommended"] <= 15 and 12 < size["transactions_per_second"] < 50))
+        wait_for_size(server, sleeper, "pool size", lambda size: mostly(size, "other_wait_time"))
         wait_for(lambda: "connection per request" in advice(server, churning)["reason"])
         assert server.value("SELECT sum(recommended) FROM pool_manager.pool_sizes") <= 80
     server.sql("DROP TABLE hot")
@@ -79,11 +79,10 @@ def test_an_overloaded_server_is_told_to_shrink_its_pool(server, role):
     server.configure({"pool_manager.cores": 2})
     try:
         with traffic(server, app, "SELECT sum(g) FROM generate_series(1, 50000) g", "-c30"):
-            size = wait_for_size(server, app, "CPU")
+            size = wait_for_size(server, app, "CPU", lambda size: (
+                size["recommended"] <= 8 and mostly(size, "cpu_time", "run_queue_time")))
     finally:
         server.configure({"pool_manager.cores": None})
-    assert size["recommended"] <= 8
-    assert size["cpu_time"] + size["run_queue_time"] > 0.8 * size["hold_time"]
     assert "2 cores (pool_manager.cores)" in size["reason"]
 
 

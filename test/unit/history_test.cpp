@@ -99,15 +99,16 @@ TEST(Shortages, NameTheLargestHolderFirstAndFoldTheRest) {
   EXPECT_EQ(shortage.holders.back().sessions, 16);
 }
 
-TEST(Shortages, AreRecordedOncePerEpisode) {
+TEST(Shortages, AFlappingServerDoesNotPushOutTheFirstRecord) {
   const auto shortages = std::make_unique<Shortages>();
-  EXPECT_FALSE(shortages->due(kStart, false));
-  EXPECT_TRUE(shortages->due(kStart + 1, true));
-  EXPECT_FALSE(shortages->due(kStart + 500, true));
-  EXPECT_FALSE(shortages->due(kStart + 501, false));
-  EXPECT_TRUE(shortages->due(kStart + 502, true));
-  EXPECT_FALSE(shortages->due(kStart + 503, false));
-  EXPECT_FALSE(shortages->due(kStart + 504, true));
+  EXPECT_FALSE(shortages->due(kStart - 1, false));
+  EXPECT_TRUE(shortages->due(kStart, true));
+  int records = 1;
+  for (int second = 1; second < kDay; ++second) {
+    records += shortages->due(kStart + second, second % 2 == 0) ? 1 : 0;
+  }
+  EXPECT_EQ(records, 29);
+  EXPECT_TRUE(shortages->due(kStart + kDay + Shortages::kCalm, true));
 }
 
 struct State {

@@ -126,6 +126,13 @@ TEST(Sizing, BusyPoolsShareTheCoresAndAQuietOneTakesLittle) {
   EXPECT_EQ(sizes[2].size, 2);
 }
 
+TEST(Sizing, ANightlyBatchTakesLittleFromTheDaysPeak) {
+  const auto busy = second_of(5, 488, 0.0002, 0.01, false);
+  auto batch = pool_of(busy, 11);
+  batch.evidence = {{kStart - kDay / 2, busy}, 1800, kStart - 3 * kDay};
+  EXPECT_GT(size_pools({pool_of(busy), batch}, two_cores())[0].cores, 1.9);
+}
+
 TEST(Sizing, SaysWhenThereIsAConnectionPerRequest) {
   auto load = second_of(1, 300, 0.001, 0, true);
   load[M::logins] = 300;
@@ -222,6 +229,18 @@ TEST_F(PeaksTest, DoNotMixAPoolBeforeAndAfterItsResize) {
   run(8, second_of(2, 195, 0.0002, 0.01, false));
   run(8, second_of(50, 1000, 0.0002, 0.01, true));
   EXPECT_EQ(peak_rate(), 1000);
+}
+
+TEST_F(PeaksTest, IdleTimeAroundABurstDoesNotHideStarvation) {
+  Load idle;
+  idle[M::seconds] = 1;
+  idle[M::sessions] = 5;
+  run(30, idle);
+  run(1, second_of(5, 100, 0.0002, 0.01, true));
+  run(7, second_of(5, 488, 0.0002, 0.01, false));
+  run(1, second_of(5, 100, 0.0002, 0.01, true));
+  run(30, idle);
+  EXPECT_TRUE(size_of(peaks_.evidence(0).value().peak.load).starved());
 }
 
 TEST_F(PeaksTest, OneForgottenTransactionIsNoPeak) {

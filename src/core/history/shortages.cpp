@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
+#include <utility>
 
 #include "core/history/bytes.h"
 
@@ -51,10 +52,11 @@ Shortage summarize_holders(std::int64_t at, std::vector<SlotHolder> sessions) {
 }
 
 bool Shortages::due(std::int64_t now, bool full) {
-  if (!full) spacing_ = kSpacing;
-  if (!full || std::abs(now - last_) < spacing_) return false;
+  if (!full) return false;
+  if (std::abs(now - std::exchange(last_full_, now)) > kCalm) spacing_ = 0;
+  if (std::abs(now - last_) < spacing_) return false;
   last_ = now;
-  spacing_ = kSpacingWhileFull;
+  spacing_ = std::clamp(2 * spacing_, kFirstSpacing, kLongestSpacing);
   return true;
 }
 
@@ -70,7 +72,7 @@ std::vector<Shortage> Shortages::all() const {
 
 void Shortages::clear() {
   added_ = 0;
-  last_ = 0;
+  spacing_ = 0;
 }
 
 std::string Shortages::save() const {

@@ -34,10 +34,11 @@ Shortage summarize_holders(std::int64_t at, std::vector<SlotHolder> sessions);
 
 class Shortages {
  public:
-  // A server that stays full, or keeps filling, is recorded this often, so that the record of how
-  // it began is not pushed out.
-  static constexpr std::int64_t kSpacing = 60;
-  static constexpr std::int64_t kSpacingWhileFull = 3600;
+  // While a server stays full, or keeps filling, the time between records doubles, so that the
+  // record of how it began is not pushed out. A calm spell starts this over.
+  static constexpr std::int64_t kFirstSpacing = 60;
+  static constexpr std::int64_t kLongestSpacing = 3600;
+  static constexpr std::int64_t kCalm = 300;
 
   // Call at each sample. True if a record should be added now.
   bool due(std::int64_t now, bool full);
@@ -52,6 +53,7 @@ class Shortages {
   std::array<Shortage, 64> ring_;
   std::uint64_t added_;
   std::int64_t last_;
+  std::int64_t last_full_;
   std::int64_t spacing_;
 };
 

@@ -39,10 +39,12 @@ enum class Measure {
   lock_waiters,
   contended_locks,  // locks that have waiters, and whose holder is not itself waiting
   io_waiters,
-  sleepers,        // in pg_sleep, or waiting for a foreign server
+  sleepers,        // in pg_sleep, or waiting for a foreign server or a slow reader
   latch_waiters,   // on lightweight locks, other than those of a commit
   pooler_seconds,  // for how long a pooler's queue was known
   pooler_waiters,
+
+  saturated_seconds,  // in which no connection was to spare
 
   // The machine.
   machine_busy,  // busy share of the CPUs, times seconds

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/history/bytes.h"
 #include "core/sizing/workload.h"
@@ -59,6 +60,7 @@ void PoolPeaks::close_stretch() {
     latest_ = open_;
   }
   open_ = {};
+  lull_ = {};
 }
 
 void PoolPeaks::add(std::int64_t now, const Load& sample) {
@@ -82,8 +84,14 @@ void PoolPeaks::add(std::int64_t now, const Load& sample) {
   if (unsteady_ > 0 && unsteady_ <= kLongestChange) return close_stretch();
 
   if (std::abs(now - open_.end) > kDay / 24) close_stretch();  // the server was down
-  if (traffic || open_.end != 0) extend(open_, now, sample);
-  if (open_.load[Measure::seconds] >= kStretchSeconds) close_stretch();
+  if (traffic) {
+    extend(open_, now, std::exchange(lull_, {}) += sample);
+    if (workload_of(sample).saturated)
+      open_.load[Measure::saturated_seconds] += sample[Measure::seconds];
+  } else if (open_.end != 0) {
+    lull_ += sample;
+  }
+  if (open_.load[Measure::seconds] + lull_[Measure::seconds] >= kStretchSeconds) close_stretch();
 }
 
 std::optional<Evidence> PoolPeaks::evidence(std::int64_t since) const {
@@ -125,7 +133,7 @@ void PoolPeaks::check() const {
     require_intact(day.observed >= 0 && day.observed < 1e9, "a day is malformed");
   }
   for (const Stretch* stretch : {&open_, &latest_, &all_}) check_stretch(*stretch);
-  require_intact(fading_.plausible(), "a measurement is malformed");
+  require_intact(fading_.plausible() && lull_.plausible(), "a measurement is malformed");
   require_time(unsteady_);
 }
 

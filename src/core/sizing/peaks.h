@@ -53,6 +53,7 @@ class PoolPeaks {
 
   std::array<Day, kDays> days_;
   Stretch open_;
+  Load lull_;       // samples without traffic, which join open_ if traffic resumes
   Stretch latest_;  // the last one closed
   Stretch all_;     // every sample with traffic, for a pool that never runs steadily
   Load fading_;     // each sample, with a weight that falls with its age

@@ -13,6 +13,7 @@ namespace {
 constexpr double kKneeShare = 0.9;
 constexpr double kKneeMargin = 1.41;
 
+constexpr std::int64_t kSamePeak = 60;  // seconds
 constexpr double kWaitingShare = 0.1;
 constexpr int kSmallestPool = 2;  // with one, a single slow statement stops the application
 
@@ -72,6 +73,14 @@ double cores_claimed(const Workload& workload, const Hardware& hardware) {
   const double rate =
       workload.saturated ? Model(workload.demand, hardware).ceiling() : workload.rate;
   return rate * workload.demand.cpu;
+}
+
+// How much of its claim a pool makes at the time of another's peak: all if it peaked then too, or
+// else as much as it is at work at all.
+double presence(const Evidence& pool, std::int64_t at) {
+  if (std::abs(pool.peak.end - at) <= kSamePeak) return 1;
+  const auto span = static_cast<double>(std::max(at, pool.peak.end) - std::min(at, pool.since));
+  return std::min(pool.observed / span, 1.0);
 }
 
 // The connections that are still to be had.
@@ -158,7 +167,10 @@ std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server
     claims[i] = cores_claimed(sizes[i].workload, server.hardware);
   }
   for (std::size_t i = 0; i < pools.size(); ++i) {
-    sizes[i].cores = share_beside(claims, i, server.hardware.cores);
+    auto rivals = claims;
+    for (std::size_t j = 0; j < pools.size(); ++j)
+      rivals[j] *= presence(pools[j].evidence, pools[i].evidence.peak.end);
+    sizes[i].cores = share_beside(std::move(rivals), i, server.hardware.cores);
     size_alone(sizes[i], server);
     sizes[i].confidence = confidence_in(pools[i].evidence, sizes[i]);
   }

@@ -124,6 +124,8 @@ double turnaround_of(const Load& load) {
 bool is_saturated(const Load& load, const Workload& w) {
   if (load[M::pooler_seconds] > 0) return w.waiting >= 0.5;
   if (w.logins > kChurn) return false;
+  // A burst on open connections begins and ends with a second that is partly idle.
+  if (mean(load, M::saturated_seconds) > 0.6) return true;
   const double unused = load.per(M::sessions, M::transactions) - load.per(M::hold, M::transactions);
   return std::max(each(load, M::between), unused) < 3 * turnaround_of(load) + 0.1 * w.hold;
 }
@@ -132,7 +134,7 @@ void find_demand(const Load& load, Workload& w) {
   const double between = each(load, M::between);
   const double local = each(load, M::local);
   const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
-  const bool backed_up = crowded && between < 1.5 * w.hold;
+  const bool backed_up = crowded && w.sessions < 2.5 * w.rate * w.hold;
   w.think = think_time(load, backed_up ? lateness(load) : wakeup_wait(load));
   w.commit = std::min(each(load, M::commit), 2 * each(load, M::quick_commit));
 
