@@ -88,7 +88,7 @@ TEST(Sizing, TellsALateClientFromOneThatWorks) {
     return size_of(load).size;
   };
   EXPECT_LE(size_with({0.016, 0.016, 0.016}), 5);
-  EXPECT_THAT(size_with({0.010, 0.028, 0.010}), AllOf(Ge(50), Le(100)));
+  EXPECT_THAT(size_with({0.010, 0.028, 0.010}), AllOf(Ge(80), Le(160)));
 }
 
 TEST(Sizing, FollowsTheRateWhenConnectionsAreToSpare) {

@@ -13,6 +13,10 @@ namespace {
 constexpr double kKneeShare = 0.9;
 constexpr double kKneeMargin = 1.41;
 
+// As the cores fill, a client that shares them serves its connections in batches, and its pauses
+// grow by about this share. Unlike the rest of the model, this is an empirical allowance.
+constexpr double kLocalStretch = 0.8;
+
 constexpr std::int64_t kSamePeak = 60;  // seconds
 constexpr double kWaitingShare = 0.1;
 constexpr int kSmallestPool = 2;  // with one, a single slow statement stops the application
@@ -46,8 +50,12 @@ int connections_asked(const Sizing& sizing) {
 
 void size_alone(Sizing& sizing, const ServerCapacity& server) {
   const Workload& workload = sizing.workload;
-  Model model(workload.demand, {sizing.cores, server.hardware.disks});
-  find_knee(model, sizing);
+  const Hardware share{sizing.cores, server.hardware.disks};
+  const Model model(workload.demand, share);
+  Demand at_knee = workload.demand;
+  if (model.bottleneck() == Bottleneck::cpu && at_knee.locks <= 0)
+    at_knee.delay += kLocalStretch * workload.local_think;
+  find_knee(Model(at_knee, share), sizing);
   sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
   sizing.wanted = std::min(sizing.useful, connections_asked(sizing));
 }

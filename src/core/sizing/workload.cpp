@@ -136,6 +136,7 @@ void find_demand(const Load& load, Workload& w) {
   const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
   const bool backed_up = crowded && w.sessions < 2.5 * w.rate * w.hold;
   w.think = think_time(load, backed_up ? lateness(load) : wakeup_wait(load));
+  w.local_think = local * w.think;
   w.commit = std::min(each(load, M::commit), 2 * each(load, M::quick_commit));
 
   const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),
