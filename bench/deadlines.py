@@ -92,7 +92,8 @@ def reserved_logins(retriers: int, count: int) -> list[float]:
                    "ALTER ROLE health SET pool_manager.reserved_slots = 2")
         held = list(iter(lambda: try_login(server, "app"), None))
         times = []
-        with subprocess.Popen([sys.executable, "-c", STORM, str(server.port), str(retriers)]) as storm:
+        command = [sys.executable, "-c", STORM, str(server.port), str(retriers)]
+        with subprocess.Popen(command) as storm:
             try:
                 time.sleep(1)
                 for _ in range(count):

@@ -10,7 +10,8 @@ from typing import Callable
 from common import interleave, pgbench, print_ratios, print_table
 from harness import Server, wait_for
 
-LIBRARIES = {"stock": "", "pool_manager": "pool_manager", "pg_stat_statements": "pg_stat_statements"}
+LIBRARIES = {"stock": "", "pool_manager": "pool_manager",
+             "pg_stat_statements": "pg_stat_statements"}
 TIMEOUTS = {"statement_timeout": "5s", "lock_timeout": "3s",
             "idle_in_transaction_session_timeout": "30s"}
 SELECT_ONLY = ("-S", "-M", "prepared")
@@ -77,7 +78,8 @@ def main() -> None:
         loads = {"selects/s": (*SELECT_ONLY, "-c4", "-j2"), "logins/s": ("-S", "-C")}
         for title, arguments in loads.items() if "timings" in parts else ():
             variants: dict[str, Callable[[], float]] = {
-                name: functools.partial(rate, server, *arguments) for name, server in servers.items()}
+                name: functools.partial(rate, server, *arguments)
+                for name, server in servers.items()}
             print_ratios(title, interleave(variants, options.repeats), "stock")
         if "instructions" in parts:
             counts = {name: count_instructions(server) for name, server in servers.items()}

@@ -23,7 +23,8 @@ def main() -> None:
     print_table(["soak", "count"], [
         ["crashes", outcome.rounds], *outcome.upsets.items(),
         ["transactions counted by both sides", sum(outcome.transactions.values())],
-        ["worker's private kB after a short, a middling and a long round", outcome.worker_kilobytes]])
+        ["worker's private kB after a short, a middling and a long round",
+         outcome.worker_kilobytes]])
 
 
 if __name__ == "__main__":

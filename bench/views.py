@@ -20,7 +20,8 @@ PEERS = {
                count(*) FILTER (WHERE state LIKE 'idle in%')
         FROM pg_stat_activity WHERE backend_type = 'client backend' GROUP BY 1, 2, 3""",
     "idle_in_transaction": """
-        SELECT pid, usename, state, now() - state_change, now() - xact_start, age(backend_xmin), query
+        SELECT pid, usename, state, now() - state_change, now() - xact_start, age(backend_xmin),
+               query
         FROM pg_stat_activity WHERE state LIKE 'idle in%' ORDER BY xact_start""",
     "sessions": """
         SELECT pid, usename, datname, application_name, state, now() - xact_start, query
@@ -52,7 +53,8 @@ def medians(server: Server, queries: dict[str, str], repeats: int) -> dict[str, 
 def compare(server: Server, view: str, peer: str, repeats: int) -> list[str]:
     ours = f"SELECT {COLUMNS.get(view, '*')} FROM pool_manager.{view}"
     times = medians(server, {"ours": ours, "peer": peer}, repeats)
-    return [view, figure(times["ours"]), figure(times["peer"]), f"{times['peer'] / times['ours']:.1f}x"]
+    return [view, figure(times["ours"]), figure(times["peer"]),
+            f"{times['peer'] / times['ours']:.1f}x"]
 
 
 def grow(server: Server, clients: list[WireClient], size: int) -> None:
@@ -65,7 +67,8 @@ def grow(server: Server, clients: list[WireClient], size: int) -> None:
 
 
 def worker_share(server: Server, seconds: int) -> float:
-    schedstat = Path(f"/proc/{server.value('SELECT worker_pid FROM pool_manager.status')}/schedstat")
+    worker = server.value("SELECT worker_pid FROM pool_manager.status")
+    schedstat = Path(f"/proc/{worker}/schedstat")
     before = int(schedstat.read_text().split()[0])
     time.sleep(seconds)
     return (int(schedstat.read_text().split()[0]) - before) / 1e9 / seconds
@@ -79,7 +82,8 @@ def main() -> None:
     with Server({"max_connections": max(options.sizes) + 50}) as server:
         server.sql("CREATE EXTENSION pool_manager; CREATE ROLE apps; CREATE TABLE orders (id int);"
                    "CREATE TABLE locked (); GRANT ALL ON orders, locked TO apps;"
-                   "SELECT pool_manager.set_baseline('apps', 'interactive', lock_timeout => '10min')")
+                   "SELECT pool_manager.set_baseline('apps', 'interactive', "
+                   "lock_timeout => '10min')")
         for number in range(ROLES):
             server.sql(f"CREATE ROLE r{number} LOGIN IN ROLE apps")
         views = server.column("SELECT relname FROM pg_class WHERE relkind = 'v' AND relnamespace = "

@@ -89,8 +89,8 @@ class Soak:
             assert ours == count, f"{role} ran {count} transactions, and {ours} were counted"
         self.outcome.transactions += counted
         wait_for(lambda: self.server.value(
-            "SELECT (SELECT sessions FROM pool_manager.status) = count(*) AND (SELECT sum(running + "
-            "waiting) FROM pool_manager.queues) = 0 FROM pg_stat_activity "
+            "SELECT (SELECT sessions FROM pool_manager.status) = count(*) AND "
+            "(SELECT sum(running + waiting) FROM pool_manager.queues) = 0 FROM pg_stat_activity "
             "WHERE backend_type = 'client backend'"), "all slots and places to be given back")
 
     def _running(self) -> bool:
@@ -110,7 +110,8 @@ class Soak:
         chance = random.Random(seed)
         while self._running():
             # Killing the pooler does cut its clients off.
-            with contextlib.suppress(psycopg.OperationalError), self.pooler.connect("pooled") as own:
+            with (contextlib.suppress(psycopg.OperationalError),
+                  self.pooler.connect("pooled") as own):
                 tenant = str(chance.random())
                 own.execute(f"SET app.tenant = '{tenant}'")
                 for _ in range(20):
@@ -140,7 +141,8 @@ class Soak:
                 f"ALTER ROLE apps SET statement_timeout = '{chance.randint(60, 90)}s';"
                 f"ALTER ROLE queued SET pool_manager.max_active = {chance.randint(1, 3)}"),
             "reload": server.reload,
-            "monitoring": lambda: server.sql("SELECT pool_manager.report(), pool_manager.metrics()"),
+            "monitoring": lambda: server.sql(
+                "SELECT pool_manager.report(), pool_manager.metrics()"),
             "client killed": lambda: server.sql(
                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'rogue'"),
             "pooler killed": kill_pooler,

@@ -152,7 +152,8 @@ def test_100000_transactions_near_their_limit_hit_no_bystander(make_server):
     saw; and whether it committed is exactly what its client was told."""
     limit, clients, each = 0.02, 50, 2000
     server = make_server()
-    server.sql("CREATE ROLE app LOGIN; CREATE UNLOGGED TABLE done (id int); GRANT ALL ON done TO app")
+    server.sql("CREATE ROLE app LOGIN; CREATE UNLOGGED TABLE done (id int);"
+               "GRANT ALL ON done TO app")
     server.sql("SELECT pool_manager.set_baseline('app', transaction_timeout => '20ms')")
     committed, ended, aimed_at, finished = set(), {}, set(), threading.Event()
 
@@ -163,7 +164,8 @@ def test_100000_transactions_near_their_limit_hit_no_bystander(make_server):
             pause = limit * (chance.uniform(0.9, 1.1) if serial % 50 == 0 else 0.6)
             start = time.monotonic()
             try:
-                client.query(f"/*{serial}*/ INSERT INTO done SELECT {serial} FROM pg_sleep({pause})")
+                client.query(f"/*{serial}*/ INSERT INTO done "
+                             f"SELECT {serial} FROM pg_sleep({pause})")
                 committed.add(serial)
             except WireError as error:
                 ended[serial] = (error.sqlstate, time.monotonic() - start)

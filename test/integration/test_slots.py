@@ -25,9 +25,9 @@ def shared_server(make_module_server):
 
 @pytest.fixture(autouse=True)
 def empty_server(server):
-    wait_for(lambda: server.rows("SELECT sessions, authenticating FROM pool_manager.status")
-             == [(1, 0)] and server.value(
-                 "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'") == 1)
+    wait_for(lambda: server.rows(
+        "SELECT sessions, authenticating, (SELECT count(*) FROM pg_stat_activity "
+        "WHERE backend_type = 'client backend') FROM pool_manager.status") == [(1, 0, 1)])
 
 
 @pytest.fixture
@@ -46,6 +46,10 @@ def attempt(server, user, **options):
             client.read()  # until the backend has gone
         client.close()
         return error
+
+
+def keep_trying(server, user):
+    return wait_for(lambda: not isinstance(client := attempt(server, user), WireError) and client)
 
 
 def fill(server, user, **options):
@@ -138,7 +142,7 @@ def test_connections_at_the_password_prompt_are_counted_and_give_way(server, lim
 
     health = limited(reserved_slots=2)
     for _ in range(2):
-        prompts.append(wait_for(lambda: not isinstance(c := attempt(server, health), WireError) and c))
+        prompts.append(keep_trying(server, health))
     assert slots(server, health)[2] == 2
     assert server.value("SELECT authenticating FROM pool_manager.status") == ORDINARY_SLOTS - 3
     assert server.value("SELECT sum(count) FROM pool_manager.events WHERE action = 'terminate' "
@@ -161,7 +165,7 @@ def test_a_reserved_role_gets_in_while_others_retry_in_a_loop(server, role, limi
         storms = [threads.submit(retry) for _ in range(10)]
         try:
             for _ in range(5):
-                wait_for(lambda: not isinstance(c := attempt(server, health), WireError) and c).close()
+                keep_trying(server, health).close()
         finally:
             done.set()
     assert sum(storm.result() for storm in storms) > 0 and slots(server, app)[2] == len(held)
@@ -174,7 +178,8 @@ def test_a_cap_is_exact_in_a_storm_and_no_slot_leaks(make_server):
     def storm():
         start = threading.Barrier(200)
         with ThreadPoolExecutor(200) as threads:
-            results = list(threads.map(lambda _: (start.wait(), attempt(server, "app"))[1], range(200)))
+            results = list(threads.map(lambda _: (start.wait(), attempt(server, "app"))[1],
+                                       range(200)))
         assert {r.sqlstate for r in results if isinstance(r, WireError)} == {"53300"}
         admitted = [r for r in results if not isinstance(r, WireError)]
         assert len(admitted) == 25

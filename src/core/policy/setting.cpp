@@ -1,8 +1,16 @@
 #include "core/policy/setting.h"
 
-#include <strings.h>
+#include <algorithm>
 
 namespace pool_manager::core {
+namespace {
+
+bool is_named(std::string_view typed, std::string_view name) {
+  return std::equal(typed.begin(), typed.end(), name.begin(), name.end(),
+                    [](char a, char b) { return (a >= 'A' && a <= 'Z' ? a - 'A' + 'a' : a) == b; });
+}
+
+}  // namespace
 
 const char* rule_name(Setting setting) {
   const SettingInfo& info = info_of(setting);
@@ -11,9 +19,9 @@ const char* rule_name(Setting setting) {
 
 std::optional<Setting> find_setting(const char* name) {
   for (const SettingInfo& info : kSettings) {
-    if (strcasecmp(name, info.name) == 0) return info.setting;
+    if (is_named(name, info.name)) return info.setting;
   }
-  if (strcasecmp(name, kNativeTransactionTimeout) == 0) return Setting::TransactionTimeout;
+  if (is_named(name, kNativeTransactionTimeout)) return Setting::TransactionTimeout;
   return std::nullopt;
 }
 
