@@ -86,6 +86,10 @@ BEGIN ATOMIC
             ('queue_waiting', 'Transactions waiting under max_active.', waiting),
             ('queue_longest_wait_seconds', 'Wait of the first transaction in the queue.',
              coalesce(extract(epoch FROM longest_wait), 0)),
+            ('queue_wait_p50_seconds', 'Median of recent waits.', extract(epoch FROM wait_p50)),
+            ('queue_wait_p95_seconds', '95th percentile of recent waits.', extract(epoch FROM wait_p95)),
+            ('queue_wait_p99_seconds', '99th percentile of recent waits.', extract(epoch FROM wait_p99)),
+            ('queue_waits_total', 'Transactions that had to wait.', waited),
             ('queue_timeouts_total', 'Waits ended by queue_timeout.', timed_out)) AS m
 
         UNION ALL

@@ -104,7 +104,8 @@ void handle_alarm(int signal) {
   const core::Policy& latest = identities[me.slot].policy;
   bool overruled = false;
   for (const Clamped& setting : clamped) {
-    const bool cancels = setting.timer == STATEMENT_TIMEOUT || setting.timer == LOCK_TIMEOUT;
+    const bool cancels =
+        setting.timeout == Setting::StatementTimeout || setting.timeout == Setting::LockTimeout;
     if (!cancels || !get_timeout_indicator(*setting.timer, false)) continue;
     const int limit = latest.effective(setting.timeout, requested(setting.guc->gen.extra));
     if (!core::stricter(setting.timeout, *setting.guc->variable, limit)) return;

@@ -23,7 +23,8 @@ struct ToastChunk {
 
 List* append_visible_tuples(List* tuples, Oid catalog, Buffer buffer, Snapshot snapshot) {
   Page page = BufferGetPage(buffer);
-  for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); ++offset) {
+  const auto last = static_cast<OffsetNumber>(PageGetMaxOffsetNumber(page));
+  for (OffsetNumber offset = FirstOffsetNumber; offset <= last; ++offset) {
     ItemId item = PageGetItemId(page, offset);
     if (!ItemIdIsNormal(item)) continue;
     HeapTupleData tuple{};
