@@ -245,3 +245,16 @@ def test_a_server_wide_limit_is_per_role_works_on_a_standby_and_obeys_the_switch
     standby.configure({"pool_manager.enabled": "off"})
     finish(waiter)
     gate.open(*holders)
+
+
+def test_waiting_shows_in_history_and_metrics(server, limited, gate):
+    app = limited(1)
+    holder, waiter = gate.hold(app), send(server, app, "SELECT 1")
+    wait_for(lambda: server.value("SELECT sum(queued) > 0 FROM pool_manager.history "
+                                  "WHERE rolname = %s", [app]))
+    gate.open(holder)
+    finish(waiter)
+    lines = server.column("SELECT pool_manager.metrics()")
+    percentiles = [float(line.split()[-1]) for line in lines
+                   if line.startswith("pool_manager_queue_wait_p") and f'"{app}"' in line]
+    assert len(percentiles) == 3 and min(percentiles) > 0
