@@ -28,7 +28,10 @@ core::Pieces read_carriers() {
 }
 
 bool check_carrier(char** value, void** /*extra*/, GucSource source) {
-  if (**value == '\0' || (source == PGC_S_SESSION && core::is_valid_piece(*value))) return true;
+  // From inside a function, they would be applied with someone else's privileges.
+  const bool allowed = source != PGC_S_SESSION || carriers.settable || me.activity == nullptr;
+  if (allowed && (**value == '\0' || (source == PGC_S_SESSION && core::is_valid_piece(*value))))
+    return true;
   GUC_check_errdetail("Only a pooler sets this, to a value that the server reported.");
   return false;
 }
@@ -134,12 +137,14 @@ void report_carried_settings_now() {
   carriers.outdated = false;
   if (carriers.lost) return;
   in_force = encode_session();
+  carriers.settable = true;
   for (size_t i = 0; i < names.size(); ++i) {
     if (strcmp(values[i], in_force[i].c_str()) == 0) continue;
     // Going on without having told the pooler would hand these settings to the next client.
     set_config_option(names[i], in_force[i].c_str(), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SET,
                       true, FATAL, false);
   }
+  carriers.settable = false;
   if (std::exchange(carriers.assigned, false)) ReportChangedGUCOptions();
 }
 

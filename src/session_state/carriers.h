@@ -17,6 +17,7 @@ struct CarrierState {
   bool outdated = false;  // the session's settings may have changed since they were reported
   bool assigned = false;  // someone else may have set the carriers
   bool lost = false;      // the settings in force are not those that the carriers ask for
+  bool settable = false;  // only by a plain SET from the client, or by us
 };
 inline CarrierState carriers;
 

@@ -86,10 +86,13 @@ void process_utility(PlannedStmt* planned, const char* text, bool read_only,
   const Node* statement = planned->utilityStmt;
   if (me.activity == nullptr || IsA(statement, TransactionStmt)) return proceed();
   suspect = true;
-  if (sets_carrier(statement)) {
+  if (context == PROCESS_UTILITY_TOPLEVEL && sets_carrier(statement)) {
     // The limit in force is the previous client's, and an error here would drop the next one.
     disable_timeout(STATEMENT_TIMEOUT, false);
-    return proceed();
+    carriers.settable = !castNode(VariableSetStmt, statement)->is_local;
+    proceed();
+    carriers.settable = false;
+    return;
   }
   if (carriers.lost && !sets_pooler_parameter(statement)) end_lost_session();
   if (depth == 0) locate_statement(text, *planned);
@@ -178,6 +181,7 @@ void follow_transaction(XactEvent event, void* /*argument*/) {
 
 void end_round_trip(const RoundTrip& trip) {
   depth = 0;
+  carriers.settable = false;
   if (trip.state == core::State::Aborted) interrupt_sequences();
   if (trip.state != core::State::Idle) return;
   report_carried_settings();

@@ -61,7 +61,11 @@ void judge(const config_generic& guc, const LastingValue& lasting) {
   if (is_privileged(guc)) refuse_to_carry(Feature::PrivilegedSetting, guc.name);
   if (settings_follow() || is_set_by_drivers(guc, lasting)) return;
   const bool identity = is_identity(guc.name);
-  if (identity && strcmp(lasting.value.stringval, "none") == 0) return;
+  // SET ROLE NONE changes nothing, unless the role starts its sessions as another.
+  if (identity && strcmp(lasting.value.stringval, "none") == 0 &&
+      strcmp(GetConfigOptionResetString(guc.name), "none") == 0) {
+    return;
+  }
   report_use(identity ? Feature::SetRole : transaction.latest, guc.name);
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
   transaction.judged = lappend(transaction.judged, key);
@@ -100,6 +104,8 @@ void note_setting_statement(const Node* statement, bool top_level) {
   const config_generic* only =
       top_level && set->kind == VAR_SET_VALUE ? compat::guess_guc(set->name) : nullptr;
   if (only != nullptr && !is_identity(only->name)) return settle(*only);
+  // A later SET LOCAL ... TO DEFAULT can hide it from the search at the statement's end.
+  if (set->kind == VAR_SET_VALUE) carriers.outdated = true;
   transaction.unsettled = true;
 }
 

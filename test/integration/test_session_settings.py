@@ -314,3 +314,25 @@ def test_jdbc_with_its_defaults(managed):
          Path(__file__).with_name("Tenants.java"),
          f"jdbc:postgresql://{managed.host}:{managed.port}/postgres?user=app"], text=True)
     assert output.split() == ["0", "1", "2"] * 12
+
+
+@pytest.mark.parametrize("statement", [
+    "SELECT choose_as_owner('{}', '')", "SELECT set_config('{}', '', false)",
+    "DO $$BEGIN SET {} = ''; END$$", "BEGIN; SET LOCAL {} = 'x'"])
+def test_only_a_plain_set_can_replace_the_carried_settings(server, statement):
+    with pytest.raises(psycopg.errors.InvalidParameterValue):
+        server.connect("dba").execute(statement.format(CARRIERS[0]))
+
+
+def test_a_setting_hidden_behind_a_local_default_reaches_no_other(pooler):
+    first, second = pooler.connect("app"), pooler.connect("app")
+    default = show(second, "work_mem")
+    first.execute("DO $$BEGIN SET work_mem = '77MB'; SET LOCAL work_mem TO DEFAULT; END$$")
+    assert [show(client, "work_mem") for client in (second, first)] == [default, "77MB"]
+
+
+def test_leaving_a_default_role_is_session_state(server, role):
+    app = role(options="IN ROLE reader",
+               settings={"role": "reader", "pool_manager.session_state": "reject"})
+    with pytest.raises(psycopg.errors.FeatureNotSupported):
+        server.connect(app).execute("SET ROLE NONE")
