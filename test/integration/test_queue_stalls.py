@@ -133,7 +133,8 @@ def test_a_client_that_stops_halfway_does_not_hold_the_queue_up(server, app, sta
 
 
 def test_a_statement_that_goes_on_after_a_stall_counts_again(server, app):
-    server.sql("CREATE TABLE gated (n int CHECK (pg_advisory_xact_lock_shared(424242) IS NOT NULL))")
+    server.sql("CREATE TABLE gated (n int "
+               "CHECK (pg_advisory_xact_lock_shared(424242) IS NOT NULL))")
     gate = Gate(server)
     copy = send(server, app, "COPY gated FROM STDIN")
     copy.read_until("G")
