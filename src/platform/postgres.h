@@ -53,3 +53,10 @@ Span<T> allocate(size_t count, MemoryContext memory = CurrentMemoryContext) {
 }
 
 }  // namespace pool_manager
+
+#ifdef USE_ASSERT_CHECKING
+// With assertions, castNode calls a function that takes no const pointer.
+inline Node* castNodeImpl(NodeTag type, const void* node) {
+  return castNodeImpl(type, const_cast<void*>(node));
+}
+#endif

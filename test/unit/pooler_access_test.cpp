@@ -104,6 +104,7 @@ TEST_F(PoolerAccess, FollowsIncludedFilesInOrder) {
   plan("include_if_exists absent\ninclude_dir d");
   EXPECT_EQ(method("1.1.1.1", 0), "reject");
   EXPECT_EQ(method("1.1.1.1", 1), "trust");
+  write("pg_hba.conf", "include_dir d");
   EXPECT_THROW(seems_valid(read_hba_file(folder_ / "pg_hba.conf", false), server_.context),
                std::runtime_error);
   EXPECT_THROW(lines_of("include absent"), std::runtime_error);
