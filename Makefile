@@ -25,11 +25,16 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 COMPILE = $(COMPILER) -std=c++17 -Wall -Wextra -fPIC -fvisibility=hidden \
-	-fvisibility-inlines-hidden -fno-strict-aliasing -fwrapv -Isrc -MMD -MP -c -o $@ $<
+	-fvisibility-inlines-hidden -fno-plt -fno-strict-aliasing -fwrapv -Isrc -MMD -MP -c -o $@ $<
 
 # Before PostgreSQL 16, PGDLLEXPORT is empty and would leave the entry points hidden.
 GLUE_FLAGS = -DPGDLLEXPORT='__attribute__((visibility("default")))' \
 	-isystem $(includedir_server) -isystem $(includedir) -idirafter $(BUILD)/include
+
+# What every statement runs (see src/hooks.cpp) is optimized as one unit, at link time.
+HOT_PATH = hooks sessions/tracking enforce/clamp enforce/sentence enforce/transaction_timer \
+	queue/gate session_state/session_state sizing/profile
+$(HOT_PATH:%=$(BUILD)/src/%.o): GLUE_FLAGS += -flto
 
 # The core is compiled without PostgreSQL's headers, so it cannot come to depend on them.
 $(BUILD)/src/core/%.o: src/core/%.cpp Makefile
@@ -46,7 +51,7 @@ $(BUILD)/include/xlocale.h:
 	echo '#include <locale.h>' >$@
 
 $(MODULES)$(DLSUFFIX): $(OBJS) $(BUILD)/inputs
-	$(LINKER) -shared -o $@ $(OBJS) -L$(libdir) $(rpath) -lpq
+	$(LINKER) -flto=auto -shared -o $@ $(OBJS) -L$(libdir) $(rpath) -lpq
 
 $(DATA_built): $(SQL_PARTS) $(BUILD)/inputs
 	cat $(SQL_PARTS) </dev/null >$@

@@ -9,6 +9,7 @@
 #include "enforce/transaction_timer.h"
 #include "events/events.h"
 #include "history/history.h"
+#include "hooks.h"
 #include "platform/compat.h"
 #include "platform/sql_function.h"
 #include "platform/utility_hook.h"
@@ -19,7 +20,6 @@
 #include "pooler/managed.h"
 #include "queue/queue.h"
 #include "session_state/session_state.h"
-#include "sessions/login.h"
 #include "sessions/pools.h"
 #include "sessions/tracking.h"
 #include "settings.h"
@@ -34,12 +34,12 @@ namespace {
 void install() {
   settings::define();
   define_role_settings();
+  install_hooks();
   install_utility_hook();
   install_worker();
 
   install_registry();
   install_pools();
-  install_login();
   install_tracking();
   install_events();
 
@@ -63,7 +63,7 @@ void install() {
   install_queue();
   install_console();
   install_pooler();
-  install_session_state();
+  session_state::install();
 
   compat::reserve_guc_prefix("pool_manager");
   install_shared_memory();

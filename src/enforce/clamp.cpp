@@ -6,7 +6,7 @@
 #include "events/events.h"
 #include "platform/compat.h"
 #include "platform/guard.h"
-#include "platform/signals.h"
+#include "platform/chain.h"
 #include "policy/publish.h"
 #include "sessions/login.h"
 

@@ -1,7 +1,7 @@
 #include "enforce/requests.h"
 
 #include "platform/background_worker.h"
-#include "platform/signals.h"
+#include "platform/chain.h"
 #include "sessions/login.h"
 #include "sessions/registry.h"
 #include "sessions/snapshot.h"

@@ -5,7 +5,7 @@
 #include "platform/compat.h"
 #include "platform/guard.h"
 #include "sessions/login.h"
-#include "sessions/tracking.h"
+#include "sessions/registry.h"
 
 extern "C" {
 #include "libpq/libpq-be.h"
@@ -110,11 +110,6 @@ void intercept_error(ErrorData* error) {
   if (next_log_hook != nullptr) next_log_hook(error);
 }
 
-// The error must reach the transaction that earned it, not the one after.
-void settle_sentence() {
-  if (sentence_pending != 0) CHECK_FOR_INTERRUPTS();
-}
-
 // With log_min_messages above FATAL, or a client that has gone, no error passes the hook.
 void record_unreported_termination() {
   if (sentence_pending != 0 && current.action == Action::Terminate) record("terminate", current);
@@ -123,15 +118,18 @@ void record_unreported_termination() {
 }  // namespace
 
 void install_sentences() {
-  next_log_hook = emit_log_hook;
-  emit_log_hook = intercept_error;
-  on_commit_start.add(settle_sentence);
-  on_ready_for_query.add([](const RoundTrip& /*trip*/) {
-    if (sentence_pending == 0) return;
-    if (current.action == Action::Terminate) return settle_sentence();
-    sentence_pending = 0;  // PostgreSQL drops a cancel that arrives between statements
-  });
+  next_log_hook = std::exchange(emit_log_hook, intercept_error);
   on_logout.add(record_unreported_termination);
+}
+
+void settle_sentence() {
+  if (sentence_pending != 0) CHECK_FOR_INTERRUPTS();
+}
+
+void close_sentence() {
+  if (sentence_pending == 0) return;
+  if (current.action == Action::Terminate) return settle_sentence();
+  sentence_pending = 0;  // PostgreSQL drops a cancel that arrives between statements
 }
 
 void carry_out(const Sentence& sentence) {

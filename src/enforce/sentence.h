@@ -20,6 +20,11 @@ void install_sentences();
 // Takes effect at the next check for interrupts, and before any commit. For signal handlers.
 void carry_out(const Sentence& sentence);
 
+// The error must reach the transaction that earned it, not the one after: call these before a
+// commit, and at the end of a round trip.
+void settle_sentence();
+void close_sentence();
+
 // An event for a session that is over a limit, with its victims counted.
 core::Event breach_event(int slot, const char* action, const Sentence& sentence);
 

@@ -17,6 +17,7 @@ namespace pool_manager {
 namespace {
 
 TimeoutId timer = MAX_TIMEOUTS;
+int armed_limit = 0;  // while the timer runs, it is early enough for this limit
 
 Time deadline() {
   const Time start = me.activity->transaction_start.get();
@@ -25,25 +26,28 @@ Time deadline() {
   return start + std::chrono::milliseconds(limit);
 }
 
+void arm_at(Time due) {
+  armed_limit = session_transaction_timeout();
+  enable_timeout_at(timer, to_timestamp(due));
+}
+
 void expire() {
   // The worker knows a newer policy than this backend has had the chance to adopt.
   if (me.activity == nullptr || !my_policy_is_current()) return;
   const Time due = deadline();
   if (due == kNoTime) return;
   const Time now = current_time();
-  if (now < due) return enable_timeout_at(timer, to_timestamp(due));
+  if (now < due) return arm_at(due);
   if (is_committing() || !(IsTransactionState() || IsAbortedTransactionBlockState())) return;
   carry_out({core::Action::Terminate, core::Setting::TransactionTimeout,
              session_transaction_timeout(), now - me.activity->transaction_start.get()});
 }
 
-void arm() {
+[[gnu::noinline]] void arm() {
   const Time due = deadline();
   if (due == kNoTime) return;
   if (timer == MAX_TIMEOUTS) timer = RegisterTimeout(USER_TIMEOUT, expire);
-  if (!get_timeout_active(timer) || to_time(get_timeout_finish_time(timer)) > due) {
-    enable_timeout_at(timer, to_timestamp(due));
-  }
+  if (!get_timeout_active(timer) || armed_limit != session_transaction_timeout()) arm_at(due);
   // PostgreSQL's own timer would not follow a looser policy, nor spare COMMIT PREPARED.
   if (compat::kTransactionTimer && get_timeout_active(*compat::kTransactionTimer) &&
       to_time(get_timeout_finish_time(*compat::kTransactionTimer)) >= due) {
@@ -53,9 +57,13 @@ void arm() {
 
 }  // namespace
 
-void install_transaction_timer() {
-  on_transaction_running.add(arm);
-  on_policy_adopted.add(arm);
+void install_transaction_timer() { on_policy_adopted.add(arm); }
+
+void arm_transaction_timer() {
+  const int limit = session_transaction_timeout();
+  if (limit == 0) return;
+  const bool native = compat::kTransactionTimer && get_timeout_active(*compat::kTransactionTimer);
+  if (native || limit != armed_limit || !get_timeout_active(timer)) arm();
 }
 
 }  // namespace pool_manager

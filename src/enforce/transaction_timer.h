@@ -5,4 +5,6 @@ namespace pool_manager {
 
 void install_transaction_timer();
 
+void arm_transaction_timer();
+
 }  // namespace pool_manager

@@ -1,5 +1,7 @@
 #include "platform/utility_hook.h"
 
+#include "platform/chain.h"
+
 extern "C" {
 #include "tcop/utility.h"
 }
@@ -20,7 +22,7 @@ void process_utility(PlannedStmt* statement, const char* query, bool read_only,
   }
   const NodeTag tag = nodeTag(statement->utilityStmt);
   before_utility(statement->utilityStmt);
-  (next_hook != nullptr ? next_hook : standard_ProcessUtility)(
+  next_hook(
       statement, query, read_only, context, parameters, environment, destination, completion);
   after_utility(tag);
 }
@@ -28,8 +30,7 @@ void process_utility(PlannedStmt* statement, const char* query, bool read_only,
 }  // namespace
 
 void install_utility_hook() {
-  next_hook = ProcessUtility_hook;
-  ProcessUtility_hook = process_utility;
+  next_hook = chain_hook(ProcessUtility_hook, process_utility, standard_ProcessUtility);
 }
 
 }  // namespace pool_manager

@@ -4,7 +4,7 @@
 #include "platform/callbacks.h"
 
 extern "C" {
-#include "nodes/nodes.h"
+#include "nodes/parsenodes.h"
 }
 
 namespace pool_manager {

@@ -26,13 +26,6 @@ bool changed_in_transaction = false;
 
 void advance() { ++shared->generation; }
 
-// PostgreSQL sends no invalidation for pg_db_role_setting.
-void announce_change(NodeTag statement) {
-  if (!changes_policy(statement)) return;
-  CacheInvalidateRelcacheByRelid(DbRoleSettingRelationId);
-  changed_in_transaction = true;
-}
-
 void end_transaction(XactEvent event, void* /*argument*/) {
   if (!changed_in_transaction) return;
   if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
@@ -41,6 +34,15 @@ void end_transaction(XactEvent event, void* /*argument*/) {
   if (event != XACT_EVENT_COMMIT) return;
   advance();
   wake_worker();
+}
+
+// PostgreSQL sends no invalidation for pg_db_role_setting.
+void announce_change(NodeTag statement) {
+  if (!changes_policy(statement)) return;
+  CacheInvalidateRelcacheByRelid(DbRoleSettingRelationId);
+  static bool follows_transactions = false;
+  if (!follows_transactions) RegisterXactCallback(end_transaction, nullptr);
+  follows_transactions = changed_in_transaction = true;
 }
 
 void publish_server_defaults() {
@@ -68,7 +70,6 @@ void install_policy_generation() {
   request_shared<shared>("pool_manager policy");
   request_lock("pool_manager_policy", &lock);
   after_utility.add(announce_change);
-  RegisterXactCallback(end_transaction, nullptr);
   on_worker_start.add(listen_for_changes);
   on_worker_reload.add(publish_server_defaults);
 }

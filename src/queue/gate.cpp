@@ -7,13 +7,11 @@
 #include "platform/utility_hook.h"
 #include "queue/places.h"
 #include "queue/wait.h"
+#include "sessions/login.h"
 #include "sessions/registry.h"
-#include "sessions/tracking.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "executor/executor.h"
-#include "optimizer/planner.h"
 }
 
 namespace pool_manager {
@@ -24,25 +22,28 @@ using core::kNone;
 enum class Entry : uint8_t { Free, Begin, Work };
 
 struct Passage {
-  bool ready = false;  // login triggers are not the client's work
+  const core::Seat* seat = nullptr;
+  QueueMember* member = nullptr;
+  bool open = false;  // not during the login, whose triggers are not the client's work
   bool transaction_ended = false;
   uint64_t step = 0;  // of the last statement seen
-  Time entered;
+  Time entered{};
   ErrorData* failed_begin = nullptr;  // in the transaction's memory
 };
 Passage passage;
 
-planner_hook_type next_planner = nullptr;
-ExecutorRun_hook_type next_executor = nullptr;
-
-void leave() {
-  passage.transaction_ended = false;
+[[gnu::noinline]] void leave() {
   const int line = queues.leave(me.slot);
   if (line == kNone || queues.line(line).waiting == 0) return;
   const Duration held = current_time() - passage.entered;
   int called = kNone;
   with_lock(queue_lock, LW_EXCLUSIVE, [&] { called = queues.hand_over(line, held); });
   wake_session(called);
+}
+
+void end_turn() {
+  passage.transaction_ended = false;
+  if (passage.seat->place != kNone) leave();
 }
 
 // After a failed BEGIN, a script that goes on would commit each of its statements by itself. So
@@ -66,23 +67,28 @@ void wait_in_begin() {
   PG_END_TRY();
 }
 
-void pass(Entry entry) {
-  if (me.activity == nullptr || !passage.ready || me.activity->step.get() == passage.step) return;
-  begin_statement();
-  passage.step = me.activity->step.get();
-  // One round trip may hold many transactions, and each takes its own turn.
-  if (passage.transaction_ended) leave();
-  if (entry == Entry::Free) return;
+// Returns false if BEGIN had to wait.
+[[gnu::noinline]] bool take_place(Entry entry) {
   if (passage.failed_begin != nullptr) ReThrowError(std::exchange(passage.failed_begin, nullptr));
+  if (passage.seat->place == kNone) passage.entered = to_time(GetCurrentStatementStartTimestamp());
+  if (queues.try_enter(me.slot)) return true;
+  if (entry == Entry::Begin) {
+    wait_in_begin();
+    return false;
+  }
+  passage.entered = wait_for_place();
+  return true;
+}
 
-  if (queues.seat(me.slot).place == kNone) {
-    passage.entered = to_time(GetCurrentStatementStartTimestamp());
-  }
-  if (!queues.try_enter(me.slot)) {
-    if (entry == Entry::Begin) return wait_in_begin();
-    passage.entered = wait_for_place();
-  }
-  queue_members[me.slot].admitted_step.set(passage.step);
+void pass(Entry entry) {
+  if (!passage.open) return;
+  const uint64_t step = me.activity->step.get();
+  if (std::exchange(passage.step, step) == step) return;
+  // One round trip may hold many transactions, and each takes its own turn.
+  if (passage.transaction_ended) end_turn();
+  if (entry == Entry::Free) return;
+  const bool unlimited = passage.seat->line == kNone && passage.failed_begin == nullptr;
+  if (unlimited || take_place(entry)) passage.member->admitted_step.set(step);
 }
 
 // Ending a transaction must never wait, nor what drivers and poolers send to set a session up.
@@ -106,36 +112,28 @@ Entry entry_of(Node* statement) {
   }
 }
 
-void end_transaction() {
+}  // namespace
+
+void install_gate() {
+  on_login.add([] { passage = {&queues.seat(me.slot), &queue_members[me.slot]}; });
+  on_logout.add([] { passage.open = false; });
+  before_utility.add([](Node* statement) { pass(entry_of(statement)); });
+}
+
+void pass_gate() { pass(Entry::Work); }
+
+void note_turn_over() {
   passage.transaction_ended = true;
   passage.failed_begin = nullptr;
 }
 
 // A failed block has released its locks and can only roll back, unless it has a savepoint.
-void end_round_trip(const RoundTrip& trip) {
-  passage.ready = true;
-  if (passage.transaction_ended || trip.state == core::State::Idle ||
-      (trip.state == core::State::Aborted && !IsSubTransaction())) {
-    leave();
+void leave_gate_if_done(core::State state) {
+  passage.open = true;
+  if (passage.transaction_ended || state == core::State::Idle ||
+      (state == core::State::Aborted && !IsSubTransaction())) {
+    end_turn();
   }
-}
-
-}  // namespace
-
-void install_gate() {
-  before_utility.add([](Node* statement) { pass(entry_of(statement)); });
-  on_transaction_end.add(end_transaction);
-  on_ready_for_query.add(end_round_trip);
-  next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
-  planner_hook = [](auto... arguments) {
-    pass(Entry::Work);
-    return next_planner(arguments...);
-  };
-  next_executor = ExecutorRun_hook != nullptr ? ExecutorRun_hook : standard_ExecutorRun;
-  ExecutorRun_hook = [](auto... arguments) {
-    pass(Entry::Work);
-    next_executor(arguments...);
-  };
 }
 
 }  // namespace pool_manager

@@ -1,8 +1,8 @@
-// The hooks. They run for every statement of every session, so each only tests a flag unless the
+// These run for every statement of every session, so each only tests a flag unless the
 // statement did something that can leave state behind.
 #include "session_state/session_state.h"
 
-#include "platform/compat.h"
+#include "platform/chain.h"
 #include "session_state/carriers.h"
 #include "session_state/judge.h"
 #include "session_state/readiness.h"
@@ -11,29 +11,22 @@
 #include "session_state/statements.h"
 #include "session_state/temporary.h"
 #include "sessions/registry.h"
-#include "sessions/tracking.h"
 
 extern "C" {
-#include "access/xact.h"
+#include "access/htup_details.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
-#include "executor/executor.h"
-#include "parser/analyze.h"
 #include "tcop/utility.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/timeout.h"
 }
 
-namespace pool_manager {
-namespace session_state {
+namespace pool_manager::session_state {
 namespace {
 
-post_parse_analyze_hook_type next_parse_hook = nullptr;
-ExecutorStart_hook_type next_start_hook = nullptr;
-ExecutorRun_hook_type next_run_hook = nullptr;
-ExecutorFinish_hook_type next_finish_hook = nullptr;
 ProcessUtility_hook_type next_utility_hook = nullptr;
 object_access_hook_type next_access_hook = nullptr;
 
@@ -44,34 +37,10 @@ int depth = 0;
 bool suspect = false;
 
 // `query` is null unless the client's statement has just left the executor.
-void settle(const QueryDesc* query) {
+[[gnu::cold, gnu::noinline]] void settle(const QueryDesc* query) {
   settle_settings();
   settle_temporary_objects();
   settle_sequences(query);
-}
-
-template <class Work>
-void run_statement(const QueryDesc* query, Work work) {
-  const int outer = depth++;
-  work();
-  depth = outer;
-  if (suspect && outer == 0) settle(query);
-}
-
-void start_executor(QueryDesc* query, int flags) {
-  require_own_settings();
-  if (depth == 0) locate_statement(query->sourceText, *query->plannedstmt);
-  next_start_hook(query, flags);
-}
-
-// The arguments after the first differ between versions.
-template <class... Rest>
-void run_executor(QueryDesc* query, Rest... rest) {
-  run_statement(query, [&] { next_run_hook(query, rest...); });
-}
-
-void finish_executor(QueryDesc* query) {
-  run_statement(query, [&] { next_finish_hook(query); });
 }
 
 // Not the shared utility hook, which cannot tell the client's statement from a nested one.
@@ -99,10 +68,10 @@ void process_utility(PlannedStmt* planned, const char* text, bool read_only,
   judge_statement(statement);
   const bool outer_drops = drops_on_commit;
   if (context != PROCESS_UTILITY_SUBCOMMAND) drops_on_commit = says_on_commit_drop(statement);
-  run_statement(nullptr, [&] {
-    proceed();
-    note_setting_statement(statement, depth == 1);
-  });
+  const int outer = enter_statement();
+  proceed();
+  note_setting_statement(statement, outer == 0);
+  leave_statement(outer, nullptr);
   drops_on_commit = outer_drops;
 }
 
@@ -118,7 +87,7 @@ bool is_volatile_c_function(Oid function) {
 }
 
 // Runs when an expression is set up: for each statement, but in PL/pgSQL once a transaction.
-void note_function(Oid function) {
+[[gnu::noinline]] void note_function(Oid function) {
   require_own_settings();
   switch (function) {
     case F_PG_ADVISORY_LOCK_INT8:
@@ -149,15 +118,39 @@ void note_function(Oid function) {
   suspect = true;
 }
 
-void access_object(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
-  if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
+[[gnu::noinline]] void note_object(Oid catalog, Oid object) {
+  note_creation(catalog, object);
+  suspect = true;
+}
+
+void access_object(ObjectAccessType access, Oid catalog, Oid object, int part, void* /*argument*/) {
   if (me.activity == nullptr) return;
-  if (access == OAT_FUNCTION_EXECUTE) {
-    note_function(object);
-  } else if (access == OAT_POST_CREATE && part == 0) {
-    note_creation(catalog, object);
-    suspect = true;
-  }
+  if (access == OAT_FUNCTION_EXECUTE) return note_function(object);
+  if (access == OAT_POST_CREATE && part == 0) note_object(catalog, object);
+}
+
+void access_after_others(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  next_access_hook(access, catalog, object, part, argument);
+  access_object(access, catalog, object, part, argument);
+}
+
+}  // namespace
+
+void after_parse(Query* query) {
+  // Each distinct value that the pooler sends would get its own row in pg_stat_statements.
+  if (query->utilityStmt != nullptr && sets_carrier(query->utilityStmt)) query->queryId = 0;
+}
+
+void start_query(const QueryDesc* query) {
+  require_own_settings();
+  if (depth == 0) locate_statement(query->sourceText, *query->plannedstmt);
+}
+
+int enter_statement() { return depth++; }
+
+void leave_statement(int outer, const QueryDesc* query) {
+  depth = outer;
+  if (suspect && outer == 0) settle(query);
 }
 
 // Deferred triggers have run by now, and an error still undoes everything.
@@ -169,57 +162,30 @@ void before_commit() {
   count_temporary_objects();
 }
 
-void follow_transaction(XactEvent event, void* /*argument*/) {
-  if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
-    if (me.activity != nullptr) before_commit();
-  } else if (std::exchange(suspect, false)) {
-    forget_setting_changes();
-    forget_temporary_objects();
-    forget_sequences();
-  }
+void forget_transaction() {
+  if (!suspect) return;
+  suspect = false;
+  forget_setting_changes();
+  forget_temporary_objects();
+  forget_sequences();
 }
 
-void end_round_trip(const RoundTrip& trip) {
+void end_round_trip(core::State state) {
   depth = 0;
   carriers.settable = false;
-  if (trip.state == core::State::Aborted) interrupt_sequences();
-  if (trip.state != core::State::Idle) return;
+  if (state == core::State::Aborted) interrupt_sequences();
+  if (state != core::State::Idle) return;
   report_carried_settings();
   drop_lent_statements();
 }
 
-// Each distinct value that the pooler sends would get its own row in pg_stat_statements.
-void after_parse(ParseState* state, Query* query, JumbleState* jumble) {
-  if (query->utilityStmt != nullptr && sets_carrier(query->utilityStmt)) query->queryId = 0;
-  if (next_parse_hook != nullptr) next_parse_hook(state, query, jumble);
+void install() {
+  install_carriers();
+  install_readiness();
+  install_sequences();
+  next_access_hook = object_access_hook;
+  object_access_hook = next_access_hook != nullptr ? access_after_others : access_object;
+  next_utility_hook = chain_hook(ProcessUtility_hook, process_utility, standard_ProcessUtility);
 }
 
-// Returns what `ours` has to call next.
-template <class Hook>
-Hook chain(Hook& hook, std::common_type_t<Hook> ours, std::common_type_t<Hook> standard) {
-  const Hook previous = std::exchange(hook, ours);
-  return previous != nullptr ? previous : standard;
-}
-
-void install_hooks() {
-  next_parse_hook = std::exchange(post_parse_analyze_hook, after_parse);
-  next_access_hook = std::exchange(object_access_hook, access_object);
-  next_start_hook = chain(ExecutorStart_hook, start_executor, standard_ExecutorStart);
-  next_run_hook = chain(ExecutorRun_hook, run_executor, standard_ExecutorRun);
-  next_finish_hook = chain(ExecutorFinish_hook, finish_executor, standard_ExecutorFinish);
-  next_utility_hook = chain(ProcessUtility_hook, process_utility, standard_ProcessUtility);
-  RegisterXactCallback(follow_transaction, nullptr);
-  on_ready_for_query.add(end_round_trip);
-}
-
-}  // namespace
-}  // namespace session_state
-
-void install_session_state() {
-  session_state::install_carriers();
-  session_state::install_readiness();
-  session_state::install_sequences();
-  session_state::install_hooks();
-}
-
-}  // namespace pool_manager
+}  // namespace pool_manager::session_state

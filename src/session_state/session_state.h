@@ -2,8 +2,25 @@
 // client through PgBouncer; the rest is counted, and warned about or rejected as the role asks.
 #pragma once
 
-namespace pool_manager {
+#include "platform/postgres.h"
 
-void install_session_state();
+#include "core/sessions/reading.h"
 
-}  // namespace pool_manager
+extern "C" {
+#include "executor/execdesc.h"
+}
+
+namespace pool_manager::session_state {
+
+void install();
+
+void after_parse(Query* query);
+void start_query(const QueryDesc* query);
+// Around the work of a statement. The first returns how many others are running around it.
+int enter_statement();
+void leave_statement(int outer, const QueryDesc* query);
+void before_commit();
+void forget_transaction();
+void end_round_trip(core::State state);
+
+}  // namespace pool_manager::session_state

@@ -10,7 +10,6 @@
 #include "slots/admission.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "libpq/libpq-be.h"
 #include "storage/ipc.h"
 }
@@ -86,19 +85,13 @@ bool try_log_in() {
   return current;
 }
 
-// A backend's first commit ends its set-up: the role's settings are applied, the server's own
-// checks have passed, and a FATAL error still reaches the client as a failed login.
-void before_commit(XactEvent event, void* /*argument*/) {
-  if (!first_commit || event != XACT_EVENT_PRE_COMMIT) return;
-  first_commit = false;
-  if (!is_client_backend()) return;
+}  // namespace
+
+void log_in_at_first_commit() {
+  if (!std::exchange(first_commit, false) || !is_client_backend()) return;
   before_shmem_exit(log_out, 0);
   while (!try_log_in()) CHECK_FOR_INTERRUPTS();
   on_login();
 }
-
-}  // namespace
-
-void install_login() { RegisterXactCallback(before_commit, nullptr); }
 
 }  // namespace pool_manager

@@ -11,6 +11,8 @@ inline Callbacks<> on_login;
 // Before the slot is given up. The session's transaction may still be open.
 inline Callbacks<> on_logout;
 
-void install_login();
+// A backend's first commit ends its set-up: the role's settings are applied, the server's own
+// checks have passed, and a FATAL error still reaches the client as a failed login.
+void log_in_at_first_commit();
 
 }  // namespace pool_manager

@@ -9,9 +9,7 @@
 
 extern "C" {
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "libpq/libpq.h"
-#include "parser/analyze.h"
 }
 
 namespace pool_manager {
@@ -42,14 +40,15 @@ Progress progress;
 
 const PQcommMethods* socket_methods = nullptr;
 PQcommMethods watched_methods;
-post_parse_analyze_hook_type next_parse_hook = nullptr;
-ExecutorStart_hook_type next_executor_hook = nullptr;
 
 Time message_time() { return to_time(GetCurrentStatementStartTimestamp()); }
 
+[[gnu::cold, gnu::noinline]] void record_long(Setting timeout, Duration duration) {
+  durations_of(me.activity->pool, timeout).record(duration);
+}
+
 void record(Setting timeout, Duration duration) {
-  if (duration >= core::Durations::kShortest)
-    durations_of(me.activity->pool, timeout).record(duration);
+  if (duration >= core::Durations::kShortest) record_long(timeout, duration);
 }
 
 void end_pause(Activity& activity, Time until) {
@@ -165,71 +164,53 @@ void finish_round_trip(Activity& activity, char status) {
   end_statement(activity);
 }
 
-// Message types are those of the protocol's "Message Formats".
-int put_message(char type, const char* body, size_t length) {
-  if (Activity* activity = me.activity) {
-    activity->messages.add(1);
-    switch (type) {
-      case 'Z':  // ReadyForQuery
-        finish_round_trip(*activity, body[0]);
-        break;
-      case 'C':  // CommandComplete
-      case 's':  // PortalSuspended
-      case 'V':  // FunctionCallResponse
-        complete_statement(*activity);
-        break;
-      case 'E':  // ErrorResponse
-        fail_statement(*activity);
-        break;
-      case '1':  // ParseComplete
-      case '2':  // BindComplete
-      case 't':  // ParameterDescription
-      case 'I':  // EmptyQueryResponse
-        note_work(*activity);
-        end_statement(*activity);
-        break;
-      case 'G':  // CopyInResponse
-        activity->copying_in.set(true);
-        break;
-      default:
-        break;
-    }
-  }
+void end_message(Activity& activity) {
+  note_work(activity);
+  end_statement(activity);
+}
+
+void begin_copy(Activity& activity) { activity.copying_in.set(true); }
+
+int pass_on(char type, const char* body, size_t length) {
   return socket_methods->putmessage(type, body, length);
 }
 
-void start_commit() {
-  progress.committing = true;
-  on_commit_start();
+template <void (*Note)(Activity&)>
+[[gnu::flatten]] int put_after(char type, const char* body, size_t length) {
+  Note(*me.activity);
+  return pass_on(type, body, length);
 }
 
-void follow_transaction(XactEvent event, void* /*argument*/) {
-  if (me.activity == nullptr) return;
-  switch (event) {
-    case XACT_EVENT_PRE_COMMIT:
-    case XACT_EVENT_PRE_PREPARE:
-      return start_commit();
-    case XACT_EVENT_COMMIT:
-    case XACT_EVENT_PREPARE:
-    case XACT_EVENT_ABORT:
-      progress.committing = false;
-      // An idle backend runs a transaction of its own to catch up with catalog changes.
-      if (!progress.in_transaction && !is_working()) return;
-      progress.ended = true;
-      progress.aborted = event == XACT_EVENT_ABORT;
-      // A block that fails stays open until the client rolls it back.
-      if (!progress.aborted || !IsTransactionBlock()) end_transaction(*me.activity);
-      return;
-    default:
-      return;
-  }
+[[gnu::flatten]] int put_ready(char type, const char* body, size_t length) {
+  finish_round_trip(*me.activity, body[0]);
+  return pass_on(type, body, length);
+}
+
+// By message type, as in the protocol's "Message Formats".
+constexpr auto kSenders = [] {
+  std::array<decltype(&pass_on), UCHAR_MAX + 1> senders{};
+  for (auto& sender : senders) sender = pass_on;
+  senders['Z'] = put_ready;
+  senders['E'] = put_after<fail_statement>;
+  senders['G'] = put_after<begin_copy>;
+  // CommandComplete, PortalSuspended and FunctionCallResponse.
+  senders['C'] = senders['s'] = senders['V'] = put_after<complete_statement>;
+  // ParseComplete, BindComplete, ParameterDescription and EmptyQueryResponse.
+  senders['1'] = senders['2'] = senders['t'] = senders['I'] = put_after<end_message>;
+  return senders;
+}();
+
+int put_message(char type, const char* body, size_t length) {
+  if (me.activity == nullptr) return pass_on(type, body, length);
+  me.activity->messages.add(1);
+  return kSenders[static_cast<unsigned char>(type)](type, body, length);
 }
 
 void begin_utility(Node* statement) {
   begin_statement();
   if (me.activity == nullptr || !IsA(statement, TransactionStmt)) return;
   const TransactionStmtKind kind = castNode(TransactionStmt, statement)->kind;
-  if (kind == TRANS_STMT_COMMIT_PREPARED || kind == TRANS_STMT_ROLLBACK_PREPARED) start_commit();
+  if (kind == TRANS_STMT_COMMIT_PREPARED || kind == TRANS_STMT_ROLLBACK_PREPARED) begin_commit();
 }
 
 // A transaction that ends with its session has held the connection like any other.
@@ -262,21 +243,25 @@ void begin_statement() {
   me.activity->statement_start.set(start > progress.statement_ended_in ? start : current_time());
 }
 
+void begin_commit() {
+  progress.committing = true;
+  on_commit_start();
+}
+
+void track_transaction_end(bool aborted) {
+  progress.committing = false;
+  // An idle backend runs a transaction of its own to catch up with catalog changes.
+  if (!progress.in_transaction && !is_working()) return;
+  progress.ended = true;
+  progress.aborted = aborted;
+  // A block that fails stays open until the client rolls it back.
+  if (!aborted || !IsTransactionBlock()) end_transaction(*me.activity);
+}
+
 void install_tracking() {
   on_login.add(watch_messages);
   on_logout.add(count_last_transaction);
-  RegisterXactCallback(follow_transaction, nullptr);
   before_utility.add(begin_utility);
-  next_parse_hook = post_parse_analyze_hook;
-  post_parse_analyze_hook = [](ParseState* state, Query* query, JumbleState* jumble) {
-    begin_statement();
-    if (next_parse_hook != nullptr) next_parse_hook(state, query, jumble);
-  };
-  next_executor_hook = ExecutorStart_hook;
-  ExecutorStart_hook = [](QueryDesc* query, int flags) {
-    begin_statement();
-    (next_executor_hook != nullptr ? next_executor_hook : standard_ExecutorStart)(query, flags);
-  };
 }
 
 bool is_committing() { return progress.committing; }

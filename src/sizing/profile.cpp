@@ -6,12 +6,9 @@
 #include <unistd.h>
 
 #include "core/sizing/latencies.h"
-#include "sessions/login.h"
 #include "sessions/pools.h"
-#include "sessions/tracking.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "common/ip.h"
 #include "libpq/libpq-be.h"
 #include "storage/ipc.h"
@@ -46,10 +43,20 @@ Profile* inboxes = nullptr;
 Published<Duration>* pace = nullptr;
 LWLock* lock = nullptr;
 
+// What every round trip adds to, in whole microseconds.
+struct Trips {
+  int64_t count = 0;
+  int64_t transactions = 0;
+  Duration in_server{};
+  Duration between{};
+};
+
 struct {
+  Trips trips;
   Profile unreported;
   Usage reported;
   Time reported_at;
+  Duration pace{};
   Time last_reply;
   Time commit_start;
   int pauses = 0;  // in this transaction, up to kPausePlaces
@@ -81,6 +88,10 @@ Usage read_usage() {
 void report() {
   const Usage usage = read_usage();
   core::Load& load = own.unreported.load;
+  load[Measure::round_trips] = static_cast<double>(own.trips.count);
+  load[Measure::profiled] = static_cast<double>(own.trips.transactions);
+  load[Measure::in_server] = seconds_in(own.trips.in_server);
+  load[Measure::between] = seconds_in(own.trips.between);
   load[Measure::cpu] = usage.cpu - own.reported.cpu;
   load[Measure::run_queue] = usage.run_queue - own.reported.run_queue;
   load[Measure::wakeups] = usage.wakeups - own.reported.wakeups;
@@ -91,6 +102,7 @@ void report() {
   inbox.between += own.unreported.between;
   inbox.commit += own.unreported.commit;
   LWLockRelease(lock);
+  own.trips = {};
   own.unreported = {};
   own.reported = usage;
 }
@@ -105,58 +117,42 @@ bool client_is_local() {
   return hosts[0] == hosts[1];
 }
 
-void start_profile(Time now) {
+[[gnu::cold, gnu::noinline]] void start_profile(Time now) {
   own.pool = me.activity->pool;
   own.local = client_is_local();
   own.reported = read_usage();
   own.reported_at = now;
+  own.pace = pace->get();
   before_shmem_exit(
       [](int /*code*/, Datum /*argument*/) {
-        if (own.unreported.load[Measure::profiled] > 0) report();
+        if (own.trips.transactions > 0) report();
       },
       0);
 }
 
-void finish_transaction(Time now) {
-  own.unreported.load[Measure::profiled] += 1;
-  own.pauses = 0;
-  if (std::chrono::abs(now - own.reported_at) < pace->get()) return;
+[[gnu::cold, gnu::noinline]] void report_at(Time now) {
   own.reported_at = now;
+  own.pace = pace->get();
   report();
 }
 
-void follow_round_trip(const RoundTrip& trip) {
-  const Time last_reply = std::exchange(own.last_reply, trip.finished);
-  if (last_reply == kNoTime) return start_profile(trip.finished);
-  if (trip.received < last_reply) return;  // a bare Sync, which did no work
+void finish_transaction(Time now) {
+  own.trips.transactions += 1;
+  own.pauses = 0;
+  if (now < own.reported_at || now - own.reported_at >= own.pace) report_at(now);
+}
 
+void note_pause(Duration pause) {
   core::Load& load = own.unreported.load;
-  const Duration pause = trip.received - last_reply;
-  load[Measure::round_trips] += 1;
-  load[Measure::in_server] += seconds_in(std::max(trip.finished - trip.received, Duration::zero()));
-  if (own.in_transaction) {
-    load[Measure::in_client] += seconds_in(pause);
-    load[core::at_place(Measure::pause_time, own.pauses)] += seconds_in(pause);
-    load[core::at_place(Measure::pause_count, own.pauses)] += 1;
-    own.pauses = std::min(own.pauses + 1, core::kPausePlaces);
-  } else if (pause < kLongestTurnaround) {
-    load[Measure::between] += seconds_in(pause);
-    own.unreported.between.add(pause.count());
-  }
-  own.in_transaction = trip.state != core::State::Idle;
-  if (!own.in_transaction) finish_transaction(trip.finished);
+  load[Measure::in_client] += seconds_in(pause);
+  load[core::at_place(Measure::pause_time, own.pauses)] += seconds_in(pause);
+  load[core::at_place(Measure::pause_count, own.pauses)] += 1;
+  own.pauses = std::min(own.pauses + 1, core::kPausePlaces);
 }
 
-// Only a transaction that wrote has a flush to wait for, and beside that two clock reads are
-// nothing.
-void start_commit() {
-  own.commit_start = GetTopTransactionIdIfAny() != InvalidTransactionId ? current_time() : kNoTime;
-}
-
-void finish_commit() {
-  const Time start = std::exchange(own.commit_start, kNoTime);
-  if (start == kNoTime) return;
-  const Duration taken = std::max(current_time() - start, Duration::zero());
+[[gnu::noinline]] void note_commit() {
+  const Duration taken =
+      std::max(current_time() - std::exchange(own.commit_start, kNoTime), Duration::zero());
   own.unreported.load[Measure::commit] += seconds_in(taken);
   own.unreported.commit.add(taken.count());
 }
@@ -171,9 +167,34 @@ void install_profile() {
   request_shared<inboxes>("pool_manager profiles", pool_capacity());
   request_shared<pace>("pool_manager profile pace");
   request_lock("pool_manager_profiles", &lock);
-  on_ready_for_query.add(follow_round_trip);
-  on_commit_start.add(start_commit);
-  on_transaction_end.add(finish_commit);
+}
+
+void profile_round_trip(const RoundTrip& trip) {
+  const Time last_reply = std::exchange(own.last_reply, trip.finished);
+  if (last_reply == kNoTime) return start_profile(trip.finished);
+  if (trip.received < last_reply) return;  // a bare Sync, which did no work
+
+  const Duration pause = trip.received - last_reply;
+  own.trips.count += 1;
+  own.trips.in_server += std::max(trip.finished - trip.received, Duration::zero());
+  if (own.in_transaction) {
+    note_pause(pause);
+  } else if (pause < kLongestTurnaround) {
+    own.trips.between += pause;
+    own.unreported.between.add(pause.count());
+  }
+  own.in_transaction = trip.state != core::State::Idle;
+  if (!own.in_transaction) finish_transaction(trip.finished);
+}
+
+// Only a transaction that wrote has a flush to wait for, and beside that two clock reads are
+// nothing.
+void start_timing_commit() {
+  if (MyProc->xid != InvalidTransactionId) own.commit_start = current_time();
+}
+
+void finish_timing_commit() {
+  if (own.commit_start != kNoTime) note_commit();
 }
 
 void collect_profile(int pool, core::Load& load) {

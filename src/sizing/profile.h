@@ -5,10 +5,15 @@
 #include "platform/postgres.h"
 
 #include "core/sizing/load.h"
+#include "sessions/tracking.h"
 
 namespace pool_manager {
 
 void install_profile();
+
+void profile_round_trip(const RoundTrip& trip);
+void start_timing_commit();
+void finish_timing_commit();
 
 // Adds what the pool's backends have reported since the last call.
 void collect_profile(int pool, core::Load& load);

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace pool_manager {
+
+void install_hooks();
+
+}  // namespace pool_manager
