@@ -5,7 +5,17 @@ PG_CONFIG ?= pg_config
 BUILD := build/pg$(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 
 MODULES = $(BUILD)/$(EXTENSION)
-OBJS := $(patsubst %.cpp,$(BUILD)/%.o,$(sort $(shell find src -name '*.cpp')))
+SOURCES := $(sort $(basename $(shell find src -name '*.cpp')))
+# What every statement runs (see src/hooks.cpp) is optimized as one unit, at link time. What every
+# login runs is linked next to it, since a new process pays for each stretch of code that it maps.
+STATEMENT_PATH = $(addprefix src/,hooks sessions/tracking enforce/clamp enforce/sentence \
+	enforce/transaction_timer queue/gate session_state/session_state sizing/profile)
+LOGIN_PATH = $(addprefix src/,sessions/login sessions/pools sessions/registry policy/generation \
+	policy/login_cache policy/publish slots/admission slots/budget slots/pending_logins \
+	enforce/requests diagnosis/recent_logins pooler/login queue/places core/queue/queues \
+	platform/compat history/state_file core/policy/policy)
+FIRST = $(STATEMENT_PATH) $(LOGIN_PATH)
+OBJS := $(patsubst %,$(BUILD)/%.o,$(FIRST) $(filter-out $(FIRST),$(SOURCES)))
 SQL_PARTS = $(sort $(wildcard sql/parts/*.sql))
 DATA = $(wildcard sql/$(EXTENSION)--*--*.sql)
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
@@ -31,10 +41,7 @@ COMPILE = $(COMPILER) -std=c++17 -Wall -Wextra -fPIC -fvisibility=hidden \
 GLUE_FLAGS = -DPGDLLEXPORT='__attribute__((visibility("default")))' \
 	-isystem $(includedir_server) -isystem $(includedir) -idirafter $(BUILD)/include
 
-# What every statement runs (see src/hooks.cpp) is optimized as one unit, at link time.
-HOT_PATH = hooks sessions/tracking enforce/clamp enforce/sentence enforce/transaction_timer \
-	queue/gate session_state/session_state sizing/profile
-$(HOT_PATH:%=$(BUILD)/src/%.o): GLUE_FLAGS += -flto
+$(STATEMENT_PATH:%=$(BUILD)/%.o): GLUE_FLAGS += -flto
 
 # The core is compiled without PostgreSQL's headers, so it cannot come to depend on them.
 $(BUILD)/src/core/%.o: src/core/%.cpp Makefile

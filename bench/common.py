@@ -2,6 +2,7 @@
 
 import math
 import re
+import resource
 import statistics
 import tempfile
 from dataclasses import dataclass
@@ -55,6 +56,12 @@ def pgbench(target: Endpoint, *arguments: object, latencies: bool = False,
     return parse_pgbench(report, [int(time) / 1000 for time in times if time.isdigit()])
 
 
+def allow_many_files() -> None:
+    """For this process and the servers and clients that it starts."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 def interleave(variants: Mapping[str, Callable[[], T]], repeats: int) -> dict[str, list[T]]:
     """Runs the variants in turn, in rotating order, so that drift favours none of them."""
     names = list(variants)
@@ -89,3 +96,20 @@ def print_ratios(title: str, samples: Mapping[str, Sequence[float]], peer: str) 
         [name, figure(statistics.median(values)), f"{figure(min(values))} to {figure(max(values))}",
          len(values), f"{statistics.median(values) / reference:.3f}" if reference else "n/a"]
         for name, values in samples.items()])
+
+
+def print_small_differences(title: str, rounds: Sequence[Mapping[str, Sequence[float]]],
+                            peer: str) -> None:
+    """For results of `interleave` from several independent rounds, such as server starts.
+
+    Each run is compared with the peer's run beside it. The margin is twice the standard error of
+    the rounds' medians.
+    """
+    rows = []
+    for name in rounds[0]:
+        ratios = [statistics.median(ours / theirs for ours, theirs in zip(runs[name], runs[peer]))
+                  for runs in rounds]
+        margin = 2 * statistics.stdev(ratios) / math.sqrt(len(ratios))
+        rows.append([name, figure(statistics.median(v for runs in rounds for v in runs[name])),
+                     f"{statistics.mean(ratios):.3f} ± {margin:.3f}"])
+    print_table([title, "median", f"ratio to {peer}"], rows)

@@ -9,7 +9,6 @@ overhead    select-only under a limit that is never reached
 import argparse
 import contextlib
 import functools
-import resource
 import statistics
 import tempfile
 import time
@@ -17,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Callable, Iterator, Optional
 
-from common import PgbenchResult, interleave, pgbench, print_ratios
+from common import PgbenchResult, allow_many_files, interleave, pgbench, print_ratios
 from harness import Endpoint, PgBouncer, Server, wait_for
 from loads import SCALE
 
@@ -147,8 +146,7 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=800)
     parser.add_argument("--limit", type=int, help="max_active and the pool's size")
     options = parser.parse_args()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    allow_many_files()
     with loaded_server(False, options.clients) as stock, \
             loaded_server(True, options.clients) as queued:
         for case in options.case or CASES:

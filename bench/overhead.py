@@ -4,17 +4,19 @@ import argparse
 import contextlib
 import functools
 import re
-from pathlib import Path
 from typing import Callable
 
-from common import interleave, pgbench, print_ratios, print_table
-from harness import Server, wait_for
+from callgrind import counted, launcher
+from common import interleave, pgbench, print_small_differences, print_table
+from harness import Server
 
 LIBRARIES = {"stock": "", "pool_manager": "pool_manager",
              "pg_stat_statements": "pg_stat_statements"}
 TIMEOUTS = {"statement_timeout": "5s", "lock_timeout": "3s",
             "idle_in_transaction_session_timeout": "30s"}
 SELECT_ONLY = ("-S", "-M", "prepared")
+# Short runs, so that the variants meet the same noise.
+LOADS = {"selects/s": (*SELECT_ONLY, "-c4", "-j2", "-t1500"), "logins/s": ("-S", "-C", "-t25")}
 
 
 def prepare(server: Server, name: str, roles: int) -> None:
@@ -35,32 +37,43 @@ def prepare(server: Server, name: str, roles: int) -> None:
 
 def instructions(server: Server, *arguments: str) -> int:
     """In user space, of the last backend of a pgbench run."""
-    before = set(server.directory.glob("callgrind.*"))
     seen = len(server.log())
     pgbench(server, *arguments, user="app")
     pid = re.findall(r"\[(\d+)\] app@postgres LOG:  connection authorized", server.log()[seen:])[-1]
-    profile: Path = server.directory / f"callgrind.{pid}"
-    assert profile not in before
-    total = wait_for(lambda: profile.exists()
-                     and re.search(r"^totals: (\d+)", profile.read_text(), re.MULTILINE))
-    return int(total[1])
+    return counted(server.directory, int(pid))
 
 
 def count_instructions(server: Server) -> tuple[float, float]:
     """For one transaction, and for a login with one transaction."""
     server.configure(log_connections="on")
     server.stop()
-    server.launcher = ["valgrind", "--quiet", "--tool=callgrind", "--zero-before=InitProcess",
-                       f"--callgrind-out-file={server.directory}/callgrind.%p"]
+    server.launcher = launcher(server.directory, "--zero-before=InitProcess")
     server.start()
     login, few, many = (instructions(server, *SELECT_ONLY, "--random-seed=1", f"-t{count}")
                         for count in (1, 500, 2500))
     return (many - few) / 2000, login
 
 
+def rate(server: Server, *arguments: str) -> float:
+    return pgbench(server, *arguments, user="app").tps
+
+
+def time_after_restart(servers: dict[str, Server], arguments: tuple[str, ...],
+                       repeats: int) -> dict[str, list[float]]:
+    """Where the kernel happens to place a server in memory changes its speed by a percent or so."""
+    for server in servers.values():
+        server.restart()
+        rate(server, *arguments)
+    variants: dict[str, Callable[[], float]] = {
+        name: functools.partial(rate, server, *arguments) for name, server in servers.items()}
+    return interleave(variants, repeats)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=15)
+    parser.add_argument("--starts", type=int, default=20, help="of each server")
+    parser.add_argument("--repeats", type=int, default=12, help="after each start")
+    parser.add_argument("--load", choices=LOADS, action="append", help="to time; default: both")
     parser.add_argument("--roles", type=int, default=10_000)
     parser.add_argument("--part", choices=["timings", "instructions"], action="append")
     options = parser.parse_args()
@@ -71,16 +84,9 @@ def main() -> None:
                    for name, library in LIBRARIES.items()}
         for name, server in servers.items():
             prepare(server, name, options.roles)
-
-        def rate(server: Server, *arguments: str) -> float:
-            return pgbench(server, *arguments, "-T1", user="app").tps
-
-        loads = {"selects/s": (*SELECT_ONLY, "-c4", "-j2"), "logins/s": ("-S", "-C")}
-        for title, arguments in loads.items() if "timings" in parts else ():
-            variants: dict[str, Callable[[], float]] = {
-                name: functools.partial(rate, server, *arguments)
-                for name, server in servers.items()}
-            print_ratios(title, interleave(variants, options.repeats), "stock")
+        for load in (options.load or LOADS) if "timings" in parts else ():
+            print_small_differences(load, [time_after_restart(servers, LOADS[load], options.repeats)
+                                           for _ in range(options.starts)], "stock")
         if "instructions" in parts:
             counts = {name: count_instructions(server) for name, server in servers.items()}
             print_table(["instructions", "per select", "over stock", "per login", "over stock"], [

@@ -2,12 +2,11 @@
 
 import argparse
 import functools
-import resource
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from common import interleave, pgbench, print_ratios, print_table
+from common import allow_many_files, interleave, pgbench, print_ratios, print_table
 from harness import PGBOUNCERS, Endpoint, Server, wait_for
 from harness.managed import ManagedPooler
 from loads import LOADS, SCALE, Load
@@ -141,8 +140,7 @@ def main() -> None:
     options = parser.parse_args()
     parts = options.part or PARTS
 
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    allow_many_files()
     with Server({**SETTINGS, "max_connections": 1000}, hba=PASSWORD_RULE) as server:
         server.sql("CREATE EXTENSION pool_manager")
         server.pgbench("-i", "-q", f"-s{SCALE}")

@@ -4,13 +4,12 @@ import argparse
 import contextlib
 import functools
 import os
-import re
 import signal
-from pathlib import Path
 from typing import Callable
 
+from callgrind import counted, launcher
 from common import interleave, pgbench, print_ratios, print_table
-from harness import PgBouncer, Server, wait_for
+from harness import PgBouncer, Server
 from harness.carrying import carrying_pgbouncer
 
 CLIENTS = 16
@@ -39,22 +38,11 @@ def throughput(pooler: PgBouncer, script: str, transactions: int) -> float:
                    "--define=first=1", "--random-seed=1", script=script).tps
 
 
-def under_callgrind(directory: Path) -> list[str]:
-    return ["valgrind", "--quiet", "--tool=callgrind", f"--callgrind-out-file={directory}/count.%p"]
-
-
-def counted(directory: Path, pid: int) -> int:
-    profile = directory / f"count.{pid}"
-    total = wait_for(lambda: profile.exists()
-                     and re.search(r"^totals: (\d+)", profile.read_text(), re.MULTILINE))
-    return int(total[1])
-
-
 def instructions(server: Server, setup: str, script: str, transactions: int) -> int:
     """In user space, of a new PgBouncer and its one backend together."""
     pooler = SETUPS[setup][1](server)
     pooler.settings["default_pool_size"] = 1
-    pooler.launcher = under_callgrind(pooler.directory)
+    pooler.launcher = launcher(pooler.directory)
     with pooler:
         throughput(pooler, script, transactions)
         backend = pooler.value("SELECT pg_backend_pid()")
@@ -66,7 +54,7 @@ def print_instructions(servers: dict[bool, Server]) -> None:
     few, many = 10 * CLIENTS, 110 * CLIENTS
     for server in servers.values():
         server.stop()
-        server.launcher = under_callgrind(server.directory)
+        server.launcher = launcher(server.directory)
         server.start()
     rows = []
     for load, script in LOADS.items():

@@ -6,7 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
-from common import figure, interleave, print_table
+from common import allow_many_files, figure, interleave, print_table
 from harness import Server, WireClient, wait_for
 
 ROLES = 20
@@ -78,7 +78,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[20, 200, 2000])
     parser.add_argument("--repeats", type=int, default=101)
+    parser.add_argument("--roles", type=int, default=10_000, help="for the last column")
     options = parser.parse_args()
+    allow_many_files()
     with Server({"max_connections": max(options.sizes) + 50}) as server:
         server.sql("CREATE EXTENSION pool_manager; CREATE ROLE apps; CREATE TABLE orders (id int);"
                    "CREATE TABLE locked (); GRANT ALL ON orders, locked TO apps;"
@@ -95,8 +97,6 @@ def main() -> None:
         for size in options.sizes:
             grow(server, clients, size)
             times.append(medians(server, everything, 5))
-        print_table(["ms", *(f"{size:,} sessions" for size in options.sizes)],
-                    [[name, *(figure(column[name]) for column in times)] for name in everything])
         print(f"The worker uses {worker_share(server, 10):.2%} of a core.\n")
 
         rows = [compare(server, view, peer, options.repeats) for view, peer in PEERS.items()]
@@ -109,6 +109,17 @@ def main() -> None:
         wait_for(lambda: server.value(waiting) == len(clients) // 2)
         rows.append(compare(server, "blocking", BLOCKING_PEER, options.repeats))
         print_table([f"{len(clients):,} sessions", "ms", "stock query, ms", "faster by"], rows)
+
+        clients[0].query("COMMIT")
+        clients[1].send_query("COMMIT")
+        wait_for(lambda: server.value(waiting) == 0)
+        # Half of them share the group's baseline, and each of the others is a finding.
+        server.sql("".join(f"CREATE ROLE member{number} LOGIN{' IN ROLE apps' * (number % 2)};"
+                           for number in range(options.roles)))
+        times.append(medians(server, everything, 5))
+        print_table(["ms", *(f"{size:,} sessions" for size in options.sizes),
+                     f"and {options.roles:,} roles"],
+                    [[name, *(figure(column[name]) for column in times)] for name in everything])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 // The path of every statement: what each feature does on it, in order. These are plain calls, and
-// the Makefile's HOT_PATH has them inlined at link time. A feature tests a flag or two here, and
+// the Makefile's STATEMENT_PATH has them inlined at link time. A feature tests a flag or two here, and
 // keeps the rest in a function marked cold.
 #include "hooks.h"
 

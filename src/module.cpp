@@ -15,6 +15,7 @@
 #include "platform/utility_hook.h"
 #include "policy/ddl_checks.h"
 #include "policy/generation.h"
+#include "policy/login_cache.h"
 #include "policy/publish.h"
 #include "policy/role_settings.h"
 #include "pooler/managed.h"
@@ -44,6 +45,7 @@ void install() {
   install_events();
 
   install_policy_generation();
+  install_login_cache();
   install_ddl_checks();
   install_budget();
   install_pending_logins();

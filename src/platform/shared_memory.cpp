@@ -17,6 +17,7 @@ struct Request {
   size_t size;
   void (*initialize)(void*, size_t);
   LWLock** lock;
+  void* memory = nullptr;
 };
 
 List* requests = NIL;
@@ -30,7 +31,7 @@ void add(const Request& request) {
   MemoryContextSwitchTo(outer);
 }
 
-const Request& request_at(int index) { return *static_cast<Request*>(list_nth(requests, index)); }
+Request& request_at(int index) { return *static_cast<Request*>(list_nth(requests, index)); }
 
 void reserve() {
   for (int i = 0; i < list_length(requests); ++i) {
@@ -43,17 +44,31 @@ void reserve() {
   }
 }
 
+// Smallest first: a login touches many of the small ones, and pays for each page that it maps.
+void place_requests() {
+  List* by_size = list_copy(requests);
+  list_sort(by_size, [](const ListCell* a, const ListCell* b) {
+    const auto size = [](const ListCell* cell) { return static_cast<Request*>(lfirst(cell))->size; };
+    return static_cast<int>(size(a) > size(b)) - static_cast<int>(size(a) < size(b));
+  });
+  for (int i = 0; i < list_length(by_size); ++i) {
+    auto& request = *static_cast<Request*>(list_nth(by_size, i));
+    bool found = false;
+    if (request.lock == nullptr) request.memory = ShmemInitStruct(request.name, request.size, &found);
+  }
+  list_free(by_size);
+}
+
 void start_up() {
   if (next_startup_hook != nullptr) next_startup_hook();
+  place_requests();
   for (int i = 0; i < list_length(requests); ++i) {
     const Request& request = request_at(i);
     if (request.lock != nullptr) {
       *request.lock = &GetNamedLWLockTranche(request.name)->lock;
-      continue;
+    } else {
+      request.initialize(request.memory, request.size);
     }
-    bool found = false;
-    void* memory = ShmemInitStruct(request.name, request.size, &found);
-    request.initialize(memory, request.size);
   }
 }
 

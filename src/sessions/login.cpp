@@ -1,9 +1,8 @@
 #include "sessions/login.h"
 
 #include "platform/compat.h"
-#include "platform/guard.h"
 #include "policy/generation.h"
-#include "policy/load.h"
+#include "policy/login_cache.h"
 #include "policy/publish.h"
 #include "sessions/pools.h"
 #include "sessions/registry.h"
@@ -64,8 +63,8 @@ bool try_log_in() {
 
   Identity session;
   session.scope = {GetAuthenticatedUserId(), MyDatabaseId};
+  find_login_policy(session, generation);
   session.database_name = MyProcPort->database_name;
-  assign_policy(session, load_catalog_for(session.scope));
 
   const bool privileged = compat::has_server_reservation(session.scope.role);
   bool current = false;

@@ -9,7 +9,6 @@
 #include "sessions/pools.h"
 
 extern "C" {
-#include "common/ip.h"
 #include "libpq/libpq-be.h"
 #include "storage/ipc.h"
 }
@@ -62,6 +61,7 @@ struct {
   int pauses = 0;  // in this transaction, up to kPausePlaces
   int pool = 0;
   bool in_transaction = false;
+  bool lasting = false;  // it has lived to its first regular report
   bool local = false;
 } own;
 
@@ -71,29 +71,39 @@ Usage read_usage() {
   const auto seconds = [](timeval time) {
     return seconds_in(std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec));
   };
-  Usage usage{seconds(spent.ru_utime) + seconds(spent.ru_stime), own.reported.run_queue,
-              static_cast<double>(spent.ru_nvcsw + spent.ru_nivcsw)};
+  return {seconds(spent.ru_utime) + seconds(spent.ru_stime), 0,
+          static_cast<double>(spent.ru_nvcsw + spent.ru_nivcsw)};
+}
 
-  // Its second number is the nanoseconds spent runnable but not running.
+// The seconds spent runnable but not running, or 0 if the kernel does not say.
+double read_run_queue() {
   const int file = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return usage;
+  if (file < 0) return 0;
   std::array<char, 96> text{};
   const char* second =
       read(file, text.data(), text.size() - 1) > 0 ? strchr(text.data(), ' ') : nullptr;
-  if (second != nullptr) usage.run_queue = static_cast<double>(strtoull(second, nullptr, 10)) / 1e9;
   close(file);
-  return usage;
+  return second != nullptr ? static_cast<double>(strtoull(second, nullptr, 10)) / 1e9 : 0;
+}
+
+// Opening a file under /proc is too dear for a session that only runs a query or two. So there is
+// no reading from the login, and the first one is divided up by the number of wake-ups.
+double run_queue_since_report(Usage& usage) {
+  if (!own.lasting) return 0;
+  usage.run_queue = read_run_queue();
+  if (own.reported.run_queue > 0) return std::max(usage.run_queue - own.reported.run_queue, 0.0);
+  return usage.run_queue * (1 - own.reported.wakeups / std::max(usage.wakeups, 1.0));
 }
 
 void report() {
-  const Usage usage = read_usage();
+  Usage usage = read_usage();
   core::Load& load = own.unreported.load;
   load[Measure::round_trips] = static_cast<double>(own.trips.count);
   load[Measure::profiled] = static_cast<double>(own.trips.transactions);
   load[Measure::in_server] = seconds_in(own.trips.in_server);
   load[Measure::between] = seconds_in(own.trips.between);
   load[Measure::cpu] = usage.cpu - own.reported.cpu;
-  load[Measure::run_queue] = usage.run_queue - own.reported.run_queue;
+  load[Measure::run_queue] = run_queue_since_report(usage);
   load[Measure::wakeups] = usage.wakeups - own.reported.wakeups;
   load[Measure::local] = own.local ? load[Measure::profiled] : 0;
   if (!LWLockConditionalAcquire(lock, LW_EXCLUSIVE)) return;
@@ -107,14 +117,22 @@ void report() {
   own.reported = usage;
 }
 
+template <class Address>
+const Address& as(const SockAddr& address) {
+  return reinterpret_cast<const Address&>(address.addr);
+}
+
 bool client_is_local() {
-  std::array<std::array<char, NI_MAXHOST>, 2> hosts{};
-  for (const int end : {0, 1}) {
-    const SockAddr& address = end == 0 ? MyProcPort->laddr : MyProcPort->raddr;
-    pg_getnameinfo_all(&address.addr, static_cast<int>(address.salen), hosts[end].data(),
-                       NI_MAXHOST, nullptr, 0, NI_NUMERICHOST);
+  const SockAddr& here = MyProcPort->laddr;
+  const SockAddr& there = MyProcPort->raddr;
+  switch (there.addr.ss_family) {
+    case AF_INET:
+      return as<sockaddr_in>(here).sin_addr.s_addr == as<sockaddr_in>(there).sin_addr.s_addr;
+    case AF_INET6:
+      return IN6_ARE_ADDR_EQUAL(&as<sockaddr_in6>(here).sin6_addr, &as<sockaddr_in6>(there).sin6_addr);
+    default:
+      return true;
   }
-  return hosts[0] == hosts[1];
 }
 
 [[gnu::cold, gnu::noinline]] void start_profile(Time now) {
@@ -133,6 +151,7 @@ bool client_is_local() {
 [[gnu::cold, gnu::noinline]] void report_at(Time now) {
   own.reported_at = now;
   own.pace = pace->get();
+  own.lasting = true;
   report();
 }
 
