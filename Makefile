@@ -43,8 +43,8 @@ GLUE_FLAGS = -DPGDLLEXPORT='__attribute__((visibility("default")))' \
 
 $(STATEMENT_PATH:%=$(BUILD)/%.o): GLUE_FLAGS += -flto
 
-# The core is compiled without PostgreSQL's headers, so it cannot come to depend on them.
-$(BUILD)/src/core/%.o: src/core/%.cpp Makefile
+# These are compiled without PostgreSQL's headers, so they cannot come to depend on them.
+$(filter $(BUILD)/src/core/% $(BUILD)/src/pooler/system/%,$(OBJS)): $(BUILD)/%.o: %.cpp Makefile
 	@mkdir -p $(@D)
 	$(COMPILE)
 

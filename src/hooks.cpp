@@ -1,6 +1,6 @@
 // The path of every statement: what each feature does on it, in order. These are plain calls, and
-// the Makefile's STATEMENT_PATH has them inlined at link time. A feature tests a flag or two here, and
-// keeps the rest in a function marked cold.
+// the Makefile's STATEMENT_PATH has them inlined at link time. A feature tests a flag or two here,
+// and keeps the rest in a function marked cold.
 #include "hooks.h"
 
 #include "enforce/sentence.h"

@@ -4,7 +4,7 @@
 namespace pool_manager::settings {
 
 inline bool enabled = true;
-inline int sample_interval = 1000;    // milliseconds
+inline int sample_interval = 100;     // milliseconds
 inline int idle_warn_after = 10'000;  // milliseconds
 inline int max_pools = 256;
 

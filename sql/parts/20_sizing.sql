@@ -33,10 +33,4 @@ AS 'MODULE_PATHNAME', 'pool_manager_plan_pool_size' LANGUAGE C ROWS 1;
 COMMENT ON FUNCTION plan_pool_size(float8, interval, integer, interval) IS
     'The connections that a load would need which does not exist yet';
 
-GRANT EXECUTE ON FUNCTION
-    cores(),
-    read_pool_sizes(),
-    recommend_pool_size(name, integer, name, interval),
-    plan_pool_size(float8, interval, integer, interval)
-TO PUBLIC;
 GRANT SELECT ON pool_sizes TO PUBLIC;

@@ -5,6 +5,7 @@ RETURNS TABLE (
     hold_time interval, client_time interval, logins bigint, refusals bigint,
     sessions float8, peak_sessions integer, active float8, idle float8,
     idle_in_transaction float8, lock_waiting float8, queued float8, queue_time interval,
+    wait_p50 interval, wait_p95 interval, wait_p99 interval,
     pooler_waiting float8, pooler_longest_wait interval)
 AS 'MODULE_PATHNAME', 'pool_manager_read_history' LANGUAGE C STRICT;
 COMMENT ON FUNCTION read_history(timestamptz) IS
@@ -25,8 +26,4 @@ CREATE VIEW slot_shortages AS SELECT * FROM read_slot_shortages();
 COMMENT ON VIEW slot_shortages IS
     'Who held the connection slots each time they ran out';
 
-GRANT EXECUTE ON FUNCTION
-    read_history(timestamptz),
-    read_slot_shortages()
-TO PUBLIC;
 GRANT SELECT ON history, slot_shortages TO PUBLIC;

@@ -4,15 +4,15 @@
 CREATE FUNCTION pgbouncer_show(subject text) RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pool_manager_pgbouncer_show' LANGUAGE C STRICT ROWS 20;
 COMMENT ON FUNCTION pgbouncer_show IS
-    'a SHOW command''s rows from every pooler, in the columns that the caller names';
+    'A SHOW command''s rows from every pooler, in the columns that the caller names';
 
-CREATE FUNCTION poolers(
+CREATE FUNCTION read_poolers(
     OUT pooler text, OUT managed boolean, OUT reachable boolean, OUT version text, OUT error text)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'pool_manager_poolers' LANGUAGE C ROWS 2;
-COMMENT ON FUNCTION poolers IS 'the rows of the view poolers';
+COMMENT ON FUNCTION read_poolers IS 'Internal: the rows of the poolers view';
 
-CREATE VIEW poolers AS SELECT * FROM poolers();
-COMMENT ON VIEW poolers IS 'each PgBouncer that is watched, and whether its console answers';
+CREATE VIEW poolers AS SELECT * FROM read_poolers();
+COMMENT ON VIEW poolers IS 'Each PgBouncer that is watched, and whether its console answers';
 
 CREATE VIEW pgbouncer_pools AS
 SELECT * FROM pgbouncer_show('pools') AS pools(
@@ -78,9 +78,9 @@ CREATE FUNCTION pgbouncer_command(
 RETURNS TABLE (pooler_name text, sent text)
 AS 'MODULE_PATHNAME', 'pool_manager_pgbouncer_command' LANGUAGE C ROWS 1;
 COMMENT ON FUNCTION pgbouncer_command IS
-    'runs PAUSE, RESUME, RELOAD, RECONNECT, KILL, WAIT_CLOSE or SET on a pooler';
+    'Runs PAUSE, RESUME, RELOAD, RECONNECT, KILL, WAIT_CLOSE or SET on a pooler';
 
-REVOKE ALL ON FUNCTION pgbouncer_show, poolers, pgbouncer_command FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION pgbouncer_show, poolers TO pg_monitor;
+REVOKE ALL ON FUNCTION pgbouncer_show, read_poolers, pgbouncer_command FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION pgbouncer_show, read_poolers TO pg_monitor;
 GRANT SELECT ON poolers, pgbouncer_pools, pgbouncer_stats, pgbouncer_clients, pgbouncer_servers,
     pgbouncer_databases, pgbouncer_users, pgbouncer_config TO pg_monitor;

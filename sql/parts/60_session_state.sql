@@ -12,9 +12,9 @@ COMMENT ON FUNCTION unrecorded_session_state IS
 
 CREATE VIEW pooling_readiness AS
 SELECT *,
-       CASE WHEN bool_and(can_follow) OVER (PARTITION BY rolname)
-                 AND unrecorded_session_state() = 0
-            THEN 'needs carried settings' ELSE 'not ready' END AS verdict
+       CASE WHEN NOT bool_and(can_follow) OVER (PARTITION BY rolname) THEN 'not ready'
+            WHEN unrecorded_session_state() > 0 THEN 'unknown'
+            ELSE 'needs carried settings' END AS verdict
 FROM read_pooling_readiness()
 ORDER BY rolname, application_name, feature;
 COMMENT ON VIEW pooling_readiness IS
@@ -39,7 +39,7 @@ WITH used AS (
 SELECT rolname,
        coalesce(verdict, CASE WHEN doubt IS NULL THEN 'ready' ELSE 'unknown' END) AS verdict,
        transactions, since,
-       coalesce('uses ' || features, doubt,
+       coalesce(CASE verdict WHEN 'unknown' THEN doubt END, 'uses ' || features, doubt,
                 format('no session state in %s transactions', transactions)) AS reason
 FROM judged
 ORDER BY rolname;

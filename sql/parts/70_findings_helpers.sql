@@ -37,6 +37,15 @@ RETURN format('SELECT pool_manager.terminate(pid, transaction_token) FROM (SELEC
               role, ' AND datname = ' || quote_literal(database), sessions);
 COMMENT ON FUNCTION shed_idle_fix IS 'Internal: the statement that ends the longest idle sessions';
 
+-- cancel() and terminate() leave exempt roles alone.
+CREATE FUNCTION signal_fix(action text, pid integer, token bigint, exempt boolean) RETURNS text
+LANGUAGE sql STABLE
+RETURN CASE WHEN exempt
+            THEN format('SELECT pg_%s_backend(%s); /* its role is exempt: make sure that it may be '
+                        'stopped */', action, pid)
+            ELSE format('SELECT pool_manager.%s(%s, %s);', action, pid, token) END;
+COMMENT ON FUNCTION signal_fix IS 'Internal: the statement that cancels or terminates a session';
+
 CREATE FUNCTION severity_rank(severity text) RETURNS integer LANGUAGE sql IMMUTABLE
 RETURN array_position(ARRAY['notice', 'warning', 'critical'], severity);
 COMMENT ON FUNCTION severity_rank IS 'Internal: 1 for notice, 2 for warning, 3 for critical';

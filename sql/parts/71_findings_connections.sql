@@ -4,6 +4,8 @@ WITH server AS (SELECT *, sessions + authenticating AS used FROM status),
 pools AS (
     SELECT datname, rolname, sum(total) AS total, sum(idle) AS idle
     FROM connections GROUP BY datname, rolname),
+-- terminate() leaves these alone.
+exempt AS (SELECT rolname FROM baselines WHERE (setting, value) = ('pool_manager.baseline', 'exempt')),
 monitors AS (
     WITH RECURSIVE members (oid) AS (
         SELECT to_regrole('pg_monitor')::oid
@@ -16,8 +18,8 @@ reserves AS (
     WHERE rolname = 'pg_use_reserved_connections'
       AND current_setting('reserved_connections', true) <> '0')
 
--- The fix aims at 70%, but takes no more than half of one role's sessions. It caps no superuser,
--- who could then not log in to lift the cap.
+-- The fix aims at 70%, but takes no more than half of one role's sessions. A cap would do nothing to a
+-- superuser.
 SELECT CASE WHEN free_slots = 0 OR used >= 0.95 * max_connections
             THEN 'critical' ELSE 'warning' END,
        'slots_nearly_full', rolname::text,
@@ -31,7 +33,9 @@ SELECT CASE WHEN free_slots = 0 OR used >= 0.95 * max_connections
 FROM server,
      (SELECT rolname, sum(total)::bigint AS held, sum(idle) AS idle
       FROM pools GROUP BY rolname
-      ORDER BY sum(total) - (SELECT coalesce(max(reserved), 0) FROM quotas
+      ORDER BY CASE WHEN (SELECT used >= 0.8 * max_connections OR free_slots = 0 FROM server)
+                    THEN rolname IN (TABLE exempt) END,
+               sum(total) - (SELECT coalesce(max(reserved), 0) FROM quotas
                              WHERE quotas.rolname = pools.rolname) DESC LIMIT 1) AS holder
      LEFT JOIN pg_roles USING (rolname),
      LATERAL (SELECT greatest(held - greatest(used - 7 * max_connections / 10, 1), (held + 1) / 2,
@@ -41,18 +45,23 @@ FROM server,
 WHERE used >= 0.8 * max_connections OR free_slots = 0
 
 UNION ALL
+-- A pool that has only just opened has had no chance to be busy.
 SELECT 'notice', 'mostly_idle_pool', rolname,
-       format('role "%s" holds %s connections to "%s", but kept at most %s busy in the last 10 '
-              'minutes; compare its pool with pool_sizes', rolname, total, datname, ceil(busy)),
+       format('role "%s" holds %s connections to "%s", but kept at most %s busy in the last %s; '
+              'compare its pool with pool_sizes', rolname, total, datname, ceil(busy),
+              format_age(watched)),
        shed_idle_fix(rolname, total - greatest(5, ceil(2 * busy))::bigint, datname)
            || ' /* after making its pool smaller */'
-FROM (SELECT datname, rolname, max(total) AS total, max(busy) AS busy
-      FROM (SELECT datname, rolname, total, total - idle AS busy FROM pools
+FROM (SELECT datname, rolname, max(total) AS total, max(busy) AS busy, sum(observed) AS watched
+      FROM (SELECT datname, rolname, total, total - idle AS busy, interval '0' AS observed FROM pools
             UNION ALL
-            SELECT datname, rolname, 0, sessions - idle FROM read_history(now() - interval '10 min')
+            SELECT datname, rolname, 0, sessions - idle,
+                   CASE WHEN peak_sessions >= 20 THEN observed * sessions / peak_sessions END
+            FROM read_history(now() - interval '10 min')
             WHERE EXISTS (SELECT FROM pools WHERE total >= 20)) AS observations
       GROUP BY datname, rolname) AS peaks
-WHERE total >= 20 AND busy <= total / 5.0
+WHERE CASE WHEN total >= 20 AND busy <= total / 5.0 AND watched >= '2 s'
+           THEN rolname NOT IN (TABLE exempt) END
 
 UNION ALL
 -- A moment above the mark is ordinary, a minute is not. Those who wait in a queue use no core,
@@ -64,10 +73,14 @@ SELECT CASE WHEN (SELECT sum((active - lock_waiting - queued) * extract(epoch FR
        'too_many_active', rolname,
        format('%s sessions are running at once, more than twice the %s; %s belong to role "%s"',
               everyone, counted(round(cores::numeric, 2)::float8::numeric, 'core'), own, rolname),
-       role_fix(rolname, 'pool_manager.max_active',
-                greatest(1, floor(2 * cores) - (everyone - own),
-                         (SELECT sum(recommended) FROM pool_sizes
-                          WHERE pool_sizes.rolname = busiest.rolname))::text)
+       -- A superuser's limit would also hold up the statement that lifts it.
+       CASE WHEN (SELECT rolsuper FROM pg_roles WHERE pg_roles.rolname = busiest.rolname)
+            THEN 'SELECT pid, transaction_age, query FROM pool_manager.sessions WHERE state = '
+                 '''active''; /* run this work as an ordinary role, which can have a max_active */'
+            ELSE role_fix(rolname, 'pool_manager.max_active',
+                          greatest(1, floor(2 * cores) - (everyone - own),
+                                   (SELECT sum(recommended) FROM pool_sizes
+                                    WHERE pool_sizes.rolname = busiest.rolname))::text) END
 FROM server,
      (SELECT rolname, count(*) AS own, sum(count(*)) OVER () AS everyone FROM read_sessions()
       WHERE state = 'active' AND queued_for IS NULL AND pid <> pg_backend_pid()

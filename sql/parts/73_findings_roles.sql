@@ -59,7 +59,7 @@ SELECT 'warning', 'group_settings_unused', name,
               name, string_agg(DISTINCT setting, ', '), counted(count(DISTINCT rolname), 'member')),
        role_fix(name, 'pool_manager.baseline', 'enforce')
 FROM (SELECT rolname, setting, source,
-             bool_or(setting = 'pool_manager.baseline' AND (value <> 'observe' OR source ^@ 'role'))
+             bool_or(setting = 'pool_manager.baseline' AND (value <> 'observe' OR source ~ '^(role|group)'))
                  OVER (PARTITION BY rolname) AS decided
       FROM settings
       WHERE setting = 'pool_manager.baseline' OR (source ^@ 'group' AND duration > '0')) AS members,

@@ -2,10 +2,11 @@
 CREATE VIEW transaction_findings (severity, code, subject, detail, fix) AS
 WITH patience AS (SELECT current_setting('pool_manager.idle_warn_after')::interval AS brief),
 -- Roles that were told that they may take their time.
-exempt AS (
-    SELECT rolname FROM baselines
+unhurried AS (
+    SELECT rolname, setting FROM baselines
     WHERE (setting, value) IN (('pool_manager.baseline', 'exempt'),
                                ('pool_manager.transaction_timeout', '0'))),
+exempt AS (SELECT rolname FROM unhurried WHERE setting = 'pool_manager.baseline'),
 idle AS (SELECT * FROM read_idle_in_transaction()),
 roots AS (
     SELECT root_pid AS pid, root_rolname AS rolname, root_state AS state, root_gid AS gid,
@@ -16,10 +17,10 @@ roots AS (
 -- A dump or a repack is long by nature, and is named only when it holds others up.
 SELECT severity, 'idle_transaction', 'pid ' || pid,
        format('a transaction of role "%s" in "%s": %s', rolname, datname, reason),
-       format('SELECT pool_manager.terminate(%s, %s);', pid, transaction_token)
+       signal_fix('terminate', pid, transaction_token, rolname IN (TABLE exempt))
 FROM idle
 WHERE severity <> 'notice' AND CASE WHEN blocked_sessions > 0 THEN true
-                                    ELSE rolname NOT IN (SELECT * FROM exempt) END
+                                    ELSE rolname NOT IN (SELECT rolname FROM unhurried) END
   AND (blocked_sessions = 0 OR idle_for >= '100 ms')
 
 UNION ALL
@@ -28,10 +29,11 @@ SELECT CASE WHEN xmin_age = 0 OR application_name = 'pg_dump' THEN 'notice' ELSE
        'old_transaction', 'pid ' || pid,
        format('a transaction of role "%s" in "%s" has run for %s and holds back vacuum by %s',
               rolname, datname, format_age(transaction_age), counted(xmin_age, 'transaction')),
-       format('SELECT pool_manager.terminate(%s, %s);', pid, transaction_token)
+       signal_fix('terminate', pid, transaction_token, false)
 FROM read_sessions(), patience
-WHERE CASE WHEN xmin_age IS NOT NULL AND transaction_age >= CASE WHEN xmin_age >= 10000000 THEN 3 ELSE 30 END * brief
-           THEN rolname NOT IN (SELECT * FROM exempt)
+WHERE CASE WHEN xmin_age IS NOT NULL
+                AND transaction_age >= CASE WHEN xmin_age >= 10000000 THEN 3 ELSE 30 END * brief
+           THEN rolname NOT IN (SELECT rolname FROM unhurried)
                 AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum) END
   AND pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM idle WHERE severity <> 'notice')
 
@@ -54,14 +56,14 @@ SELECT CASE WHEN longest >= brief THEN 'critical' ELSE 'warning' END, 'idle_lock
        'pid ' || pid,
        format('an idle session of role "%s" holds a session-level %s lock that has blocked %s for '
               'up to %s', rolname, locktypes, counted(victims, 'session'), format_age(longest)),
-       format('SELECT pool_manager.terminate(%s, %s);', pid, token)
+       signal_fix('terminate', pid, token, rolname IN (TABLE exempt))
 FROM roots, patience WHERE state = 'idle' AND longest >= '100 ms'
 
 UNION ALL
 SELECT 'warning', 'blocking_statement', 'pid ' || pid,
        format('a running statement of role "%s" has blocked %s for up to %s',
               rolname, counted(victims, 'session'), format_age(longest)),
-       format('SELECT pool_manager.cancel(%s, %s);', pid, token)
+       signal_fix('cancel', pid, token, rolname IN (TABLE exempt))
 FROM roots, patience
 WHERE state = 'active' AND longest >= brief AND pid NOT IN (SELECT pid FROM idle);
 COMMENT ON VIEW transaction_findings IS 'Internal: findings about transactions and locks';

@@ -6,7 +6,7 @@ FROM status LEFT JOIN server_facts() ON true,
          (coalesce(sample_age, clock_timestamp() - pg_postmaster_start_time())
               > 2 * current_setting('pool_manager.sample_interval')::interval + '5 s',
           'critical', 'worker_stalled',
-          format('the worker %s, so limits are not being enforced and history has a gap',
+          format('the worker %s, so some limits are not enforced and history has a gap',
                  coalesce('last took a sample ' || format_age(sample_age) || ' ago',
                           'has never run')),
           coalesce('SELECT pg_terminate_backend(' || worker_pid || '); /* it starts again */',

@@ -1,6 +1,6 @@
 #include "console/client.h"
 
-#include "platform/postgres.h"
+#include "platform/rows.h"
 
 #include <libpq-fe.h>
 #include <poll.h>
@@ -27,10 +27,7 @@ constexpr milliseconds kLongestSleep{100};
 // Clients choose their own names, in any encoding.
 const char* valid_text(const char* text) {
   char* copy = pstrdup(text);
-  if (pg_verifymbstr(copy, static_cast<int>(strlen(copy)), true)) return copy;
-  for (char* byte = copy; *byte != '\0'; byte++) {
-    if (IS_HIGHBIT_SET(*byte)) *byte = '?';
-  }
+  mend_encoding(copy, static_cast<int>(strlen(copy)));
   return copy;
 }
 

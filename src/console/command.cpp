@@ -91,7 +91,7 @@ struct Undo {
 // PgBouncer stays paused when the client that waits for PAUSE leaves. That would be an outage.
 void undo(int /*exit_code*/, Datum argument) {
   const auto* pending = reinterpret_cast<const Undo*>(DatumGetPointer(argument));
-  if (pending->command[0] == '\0') return;
+  if (pending->command[0] == '\0' || pending->consoles.empty()) return;
   HOLD_INTERRUPTS();
   with_scratch_memory([&] {
     ask_consoles(pending->consoles.begin(), static_cast<int>(pending->consoles.size()),
@@ -100,15 +100,29 @@ void undo(int /*exit_code*/, Datum argument) {
   RESUME_INTERRUPTS();
 }
 
-const ConsoleReply* run(Span<Console> consoles, const core::ConsoleCommand& command,
-                        milliseconds timeout) {
-  Undo pending{consoles, command.undo.c_str()};
-  const ConsoleReply* volatile replies = nullptr;
-  PG_ENSURE_ERROR_CLEANUP(undo, PointerGetDatum(&pending));
-  replies = ask_consoles(consoles.begin(), static_cast<int>(consoles.size()),
-                         {command.text.c_str()}, timeout);
+Span<Console> those_that_obeyed(Span<Console> consoles, const ConsoleReply* replies) {
+  const Span<Console> obeyed = allocate<Console>(consoles.size());
+  size_t count = 0;
   for (size_t i = 0; i < consoles.size(); i++) {
-    if (!replies[i].overdue) continue;
+    if (replies[i].error == nullptr || replies[i].overdue) obeyed[count++] = consoles[i];
+  }
+  return {obeyed.begin(), count};
+}
+
+void run(Span<Console> consoles, const core::ConsoleCommand& command, milliseconds timeout) {
+  Undo pending{consoles, command.undo.c_str()};
+  PG_ENSURE_ERROR_CLEANUP(undo, PointerGetDatum(&pending));
+  const ConsoleReply* replies = ask_consoles(consoles.begin(), static_cast<int>(consoles.size()),
+                                             {command.text.c_str()}, timeout);
+  for (size_t i = 0; i < consoles.size(); i++) {
+    if (replies[i].error == nullptr) continue;
+    if (!replies[i].overdue) {
+      // A pooler that refuses PAUSE may be paused already, by someone who wants it so.
+      pending.consoles = those_that_obeyed(consoles, replies);
+      ereport(ERROR, (errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
+                      errmsg("pooler \"%s\" did not run %s: %s", consoles[i].name,
+                             command.text.c_str(), replies[i].error)));
+    }
     ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
                     errmsg("pooler \"%s\" did not finish %s: %s", consoles[i].name,
                            command.text.c_str(), replies[i].error),
@@ -116,7 +130,6 @@ const ConsoleReply* run(Span<Console> consoles, const core::ConsoleCommand& comm
                     errhint("Open transactions may be in the way. Pass a longer timeout.")));
   }
   PG_END_ENSURE_ERROR_CLEANUP(undo, PointerGetDatum(&pending));
-  return replies;
 }
 
 }  // namespace
@@ -134,15 +147,8 @@ SQL_FUNCTION(pgbouncer_command) {
   }
 
   Rows rows(fcinfo);
-  const ConsoleReply* reply = run(chosen, command, timeout);
-  for (const Console& console : chosen) {
-    if (const char* error = (reply++)->error) {
-      ereport(ERROR, (errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
-                      errmsg("pooler \"%s\" did not run %s: %s", console.name, command.text.c_str(),
-                             error)));
-    }
-    rows.add(console.name, command.text.c_str());
-  }
+  run(chosen, command, timeout);
+  for (const Console& console : chosen) rows.add(console.name, command.text.c_str());
   return Rows::done();
 }
 

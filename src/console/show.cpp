@@ -81,13 +81,4 @@ SQL_FUNCTION(poolers) {
   return Rows::done();
 }
 
-SQL_FUNCTION(managed_pooler_problems) {
-  Rows rows(fcinfo);
-  for (const PoolerProblem& problem : managed_pooler_problems()) {
-    rows.add(problem.critical ? "critical" : "warning", problem.code, problem.subject,
-             problem.detail, problem.fix);
-  }
-  return Rows::done();
-}
-
 }  // namespace pool_manager

@@ -1,6 +1,7 @@
 // Time as the core sees it. The core never reads a clock: callers pass the time in.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 
@@ -12,6 +13,13 @@ using Duration = std::chrono::microseconds;
 struct ServerClock {};
 using Time = std::chrono::time_point<ServerClock, Duration>;
 inline constexpr Time kNoTime{};
+
+// Measurements are in seconds.
+inline double seconds_in(std::chrono::duration<double> duration) { return duration.count(); }
+inline std::chrono::microseconds duration_of(double seconds) {
+  return std::chrono::round<std::chrono::microseconds>(
+      std::chrono::duration<double>(std::min(seconds, 1e12)));
+}
 
 // A limit as PostgreSQL shows it, in the largest unit that is exact: "1500ms", "5min".
 std::string format_limit(std::chrono::milliseconds limit);

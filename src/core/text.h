@@ -36,6 +36,13 @@ class FixedText {
 // The name of a role, database or application.
 using Name = FixedText<64>;
 
+// Between two marks, with each mark inside it doubled: the quoting of SQL and PgBouncer.
+inline std::string enclosed(std::string_view text, char mark = '"') {
+  std::string result(1, mark);
+  for (const char c : text) result.append(c == mark ? 2 : 1, c);
+  return result + mark;
+}
+
 // Replaces control characters, so that a name cannot start a log line of its own.
 inline std::string printable(std::string text) {
   std::replace_if(

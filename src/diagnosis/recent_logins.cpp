@@ -22,37 +22,36 @@ struct Login {
   core::Name application;
 };
 
-struct Ring {
-  std::array<Login, 2048> logins;
-  size_t count;
-};
+constexpr size_t kCapacity = 2048;
 
-Ring* ring = nullptr;
+Login* ring = nullptr;
+size_t* count = nullptr;
 LWLock* lock = nullptr;
 
 void record_login() {
   Login login{current_time(), {}, application_name};
   with_lock(registry_lock, LW_SHARED, [&] { login.role_name = identities[me.slot].role_name; });
-  with_lock(lock, LW_EXCLUSIVE, [&] { ring->logins[ring->count++ % ring->logins.size()] = login; });
+  with_lock(lock, LW_EXCLUSIVE, [&] { ring[(*count)++ % kCapacity] = login; });
 }
 
 }  // namespace
 
 void install_recent_logins() {
-  request_shared<ring>("pool_manager logins");
+  request_shared<ring>("pool_manager logins", kCapacity);
+  request_shared<count>("pool_manager login count");
   request_lock("pool_manager logins", &lock);
   on_login.add(record_login);
-  on_reset_stats.add([] { with_lock(lock, LW_EXCLUSIVE, [] { ring->count = 0; }); });
+  on_reset_stats.add([] { with_lock(lock, LW_EXCLUSIVE, [] { *count = 0; }); });
 }
 
 SQL_FUNCTION(recent_logins) {
   Rows rows(fcinfo);
-  Ring& copy = allocate<Ring>(1)[0];
-  with_lock(lock, LW_SHARED, [&] { copy = *ring; });
-  for (const Login& login :
-       Span<Login>(copy.logins.data(), std::min(copy.count, copy.logins.size()))) {
-    rows.add(login.at, login.role_name, login.application);
-  }
+  Span<Login> copy;
+  with_lock(lock, LW_SHARED, [&] {
+    copy = allocate<Login>(std::min(*count, kCapacity));
+    std::copy_n(ring, copy.size(), copy.begin());
+  });
+  for (const Login& login : copy) rows.add(login.at, login.role_name, login.application);
   return Rows::done();
 }
 

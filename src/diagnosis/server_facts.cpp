@@ -11,6 +11,7 @@ extern "C" {
 #include "utils/guc.h"
 }
 
+#include "core/files.h"
 #include "core/sizing/cores.h"
 #include "diagnosis/diagnosis.h"
 #include "platform/guard.h"
@@ -47,7 +48,7 @@ int64_t memory_bytes() {
   int64_t least = static_cast<int64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   for (const char* container_limit :
        {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    const int64_t limit = strtoll(core::read_system_file(container_limit).c_str(), nullptr, 10);
+    const int64_t limit = strtoll(core::read_file(container_limit).c_str(), nullptr, 10);
     if (limit > 0) least = std::min(least, limit);
   }
   return least;

@@ -4,9 +4,9 @@
 #include "enforce/clamp.h"
 
 #include "events/events.h"
+#include "platform/chain.h"
 #include "platform/compat.h"
 #include "platform/guard.h"
-#include "platform/chain.h"
 #include "policy/publish.h"
 #include "sessions/login.h"
 

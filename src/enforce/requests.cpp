@@ -105,9 +105,7 @@ void install_requests() {
   on_login.add(listen_for_requests);
 }
 
-bool send_request(int slot, int pid, const Request& request) {
-  return post(slot, pid, request) != 0;
-}
+void send_request(int slot, int pid, const Request& request) { post(slot, pid, request); }
 
 bool send_request_and_wait(int slot, int pid, const Request& request) {
   const Mailbox& mailbox = mailboxes[slot];

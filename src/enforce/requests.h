@@ -15,8 +15,9 @@ struct Request {
 
 void install_requests();
 
-// False if the session has gone or has not yet answered another request. Takes the registry lock.
-bool send_request(int slot, int pid, const Request& request);
+// Does nothing if the session has gone or has yet to answer another request. Takes the registry
+// lock.
+void send_request(int slot, int pid, const Request& request);
 
 // Waits for up to a second, and says whether the backend acted.
 bool send_request_and_wait(int slot, int pid, const Request& request);

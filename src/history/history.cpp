@@ -4,6 +4,7 @@
 #include "platform/rows.h"
 #include "platform/sql_function.h"
 #include "policy/load.h"
+#include "queue/places.h"
 #include "sizing/intervals.h"
 
 namespace pool_manager {
@@ -36,10 +37,12 @@ core::PoolActivity activity_of(const PoolInterval& pool, double seconds) {
 }
 
 void record(const LastInterval& interval) {
+  const Span<core::Waits> waits = take_pool_waits();
   guarded([&] {
     std::vector<core::PoolActivity> rows;
     for (const PoolInterval& pool : interval.pools) {
-      const core::PoolActivity row = activity_of(pool, interval.seconds);
+      core::PoolActivity row = activity_of(pool, interval.seconds);
+      row.waits = waits[pool.pool];
       if (row.activity.values != core::Tally<A>{}.values) rows.push_back(row);
     }
     timeline->record(interval.end, interval.seconds, rows);
@@ -66,6 +69,10 @@ void add_row(Rows& rows, const core::Catalog& catalog, const Row& row) {
   const auto each = [&](A field) {
     return only_if(a[A::transactions] > 0, duration_of(a.per(field, A::transactions)));
   };
+  const auto wait = [&](double share) {
+    const core::Waits& waits = row.pool.waits;
+    return only_if(waits.histogram.count() > 0, duration_of(waits.quantile(share)));
+  };
   const bool pooled = a[A::pooler_seconds] > 0;
   const core::Name database = catalog.database_name(row.pool.pool.database);
   const core::Name role = catalog.role_name(row.pool.pool.role);
@@ -74,7 +81,7 @@ void add_row(Rows& rows, const core::Catalog& catalog, const Row& row) {
            mean(A::transactions), whole(A::statements), each(A::hold_time), each(A::client_time),
            whole(A::logins), whole(A::refusals), mean(A::sessions), whole(A::peak_sessions),
            mean(A::active), mean(A::idle), mean(A::idle_in_transaction), mean(A::lock_waiting),
-           mean(A::queued), duration_of(a[A::queue_time]),
+           mean(A::queued), duration_of(a[A::queue_time]), wait(0.5), wait(0.95), wait(0.99),
            only_if(pooled, a.per(A::pooler_waiting, A::pooler_seconds)),
            only_if(pooled, duration_of(a[A::pooler_longest_wait])));
 }

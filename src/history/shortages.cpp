@@ -31,7 +31,7 @@ core::SlotHolder holder_of(int slot) {
   const int active = state == core::State::Active ? 1 : 0;
   const int idle = state == core::State::Idle ? 1 : 0;
   const core::Scope scope = activities[slot].scope;
-  return {{scope.database, scope.role}, read_application(slot), 1, active, idle, 1 - active - idle};
+  return {scope, read_application(slot), 1, active, idle, 1 - active - idle};
 }
 
 // Needs the registry lock.

@@ -2,10 +2,10 @@
 // never stops the server, a login or the worker.
 #include "platform/postgres.h"
 
+#include "core/files.h"
 #include "core/history/bytes.h"
 #include "core/history/saved_events.h"
 #include "core/history/state_file.h"
-#include "core/sizing/cores.h"
 #include "events/events.h"
 #include "history/history.h"
 #include "platform/guard.h"
@@ -45,10 +45,10 @@ Shared* shared = nullptr;
 bool new_file_waits = false;  // in the worker
 
 // Returns what is wrong with the file, or nothing.
-std::string read_file(off_t size, std::vector<core::Event>& events) {
+std::string load_state(off_t size, std::vector<core::Event>& events) {
   try {
     core::require_intact(size <= kLargestFile, "it is too large");
-    const std::string file = core::read_system_file(kPath);
+    const std::string file = core::read_file(kPath);
     const auto sections = core::open_state(file, kSectionCount);
     timeline->restore(sections[kTimeline]);
     shortages->restore(sections[kShortages]);
@@ -79,7 +79,7 @@ void restore() {
     return;
   }
   auto& events = make_owned<std::vector<core::Event>>();
-  const char* problem = make_text([&] { return read_file(status.st_size, events); });
+  const char* problem = make_text([&] { return load_state(status.st_size, events); });
   if (*problem == '\0') return restore_events({events.data(), events.size()});
 
   on_measurements_reset();

@@ -18,10 +18,11 @@ class Collector {
     if (!seen_.insert(lock).second) return;
     holders_.clear();
     queue_.clear();
-    compat::for_each_holder(lock, [&](const PROCLOCK* held) {
-      if (held->holdMask == 0) return;
-      holders_.push_back({node_of(held->tag.myProc), static_cast<uint32_t>(held->holdMask)});
-    });
+    compat::for_each_linked<PROCLOCK>(
+        lock->procLocks, offsetof(PROCLOCK, lockLink), [&](const PROCLOCK* held) {
+          if (held->holdMask == 0) return;
+          holders_.push_back({node_of(held->tag.myProc), static_cast<uint32_t>(held->holdMask)});
+        });
     const LOCKMASK* conflicts = GetLocksMethodTable(lock)->conflictTab;
     compat::for_each_waiter(lock, [&](PGPROC* waiter) {
       queue_.push_back({node_of(waiter), waiter->waitLockMode,

@@ -86,11 +86,11 @@ void reserve_guc_prefix(const char* prefix) {
 #endif
 }
 
-bool may_set_parameter([[maybe_unused]] const char* name) {
+bool role_may_set(Oid role, [[maybe_unused]] const char* name) {
 #if PG_VERSION_NUM >= 150000
-  return pg_parameter_aclcheck(name, GetUserId(), ACL_SET) == ACLCHECK_OK;
+  return pg_parameter_aclcheck(name, role, ACL_SET) == ACLCHECK_OK;
 #else
-  return superuser();
+  return superuser_arg(role);
 #endif
 }
 

@@ -11,6 +11,7 @@ extern "C" {
 #include "utils/guc_tables.h"
 #include "utils/relcache.h"
 #include "utils/timeout.h"
+#include "utils/wait_event.h"
 }
 
 namespace pool_manager::compat {
@@ -38,32 +39,50 @@ inline int process_number(const PGPROC* process) {
   return static_cast<int>(process - ProcGlobal->allProcs);
 }
 
-// Calls `visit` with each process in the lock's queue, in order. Needs the lock's partition lock.
-template <class Visit>
-void for_each_waiter(LOCK* lock, Visit visit) {
-#if PG_VERSION_NUM >= 160000
-  dlist_iter waiter;
-  dclist_foreach(waiter, &lock->waitProcs) visit(dlist_container(PGPROC, links, waiter.cur));
+// Before 17, all extensions share one wait event.
+inline uint32 named_wait_event([[maybe_unused]] const char* name) {
+#if PG_VERSION_NUM >= 170000
+  return WaitEventExtensionNew(name);
 #else
-  const SHM_QUEUE* head = &lock->waitProcs.links;
-  for (SHM_QUEUE* link = head->next; link != head; link = link->next) {
-    visit(reinterpret_cast<PGPROC*>(link));
-  }
+  return PG_WAIT_EXTENSION;
 #endif
 }
 
-// Calls `visit` with each PROCLOCK of the lock, held or awaited. Needs the lock's partition lock.
-template <class Visit>
-void for_each_holder(LOCK* lock, Visit visit) {
-#if PG_VERSION_NUM >= 160000
-  dlist_iter holder;
-  dlist_foreach(holder, &lock->procLocks) visit(dlist_container(PROCLOCK, lockLink, holder.cur));
+#if PG_VERSION_NUM >= 170000
+inline constexpr uint32 kBufferPinWait = PG_WAIT_BUFFERPIN;
 #else
-  const SHM_QUEUE* head = &lock->procLocks;
-  for (SHM_QUEUE* link = head->next; link != head; link = link->next) {
-    visit(
-        reinterpret_cast<PROCLOCK*>(reinterpret_cast<char*>(link) - offsetof(PROCLOCK, lockLink)));
+inline constexpr uint32 kBufferPinWait = PG_WAIT_BUFFER_PIN;
+#endif
+
+// Calls `visit` with each T on a list of the lock manager, in order. `link` is the offset of the
+// list's node in a T. Needs the partition lock.
+template <class T, class List, class Visit>
+void for_each_linked(List& list, size_t link, Visit visit) {
+#if PG_VERSION_NUM >= 160000
+  auto* head = &list.head;
+#else
+  auto* head = &list;
+#endif
+  for (auto* node = head->next; node != nullptr && node != head; node = node->next) {
+    visit(reinterpret_cast<T*>(reinterpret_cast<char*>(node) - link));
   }
+}
+
+template <class Visit>
+void for_each_waiter(LOCK* lock, Visit visit) {
+#if PG_VERSION_NUM >= 160000
+  for_each_linked<PGPROC>(lock->waitProcs.dlist, offsetof(PGPROC, links), visit);
+#else
+  for_each_linked<PGPROC>(lock->waitProcs.links, offsetof(PGPROC, links), visit);
+#endif
+}
+
+// The relations in this backend's fast-path lock slots, free ones included. Needs fpInfoLock.
+inline Span<const Oid> fast_path_relations() {
+#if PG_VERSION_NUM >= 180000
+  return {MyProc->fpRelId, static_cast<size_t>(FastPathLockSlotsPerBackend())};
+#else
+  return {MyProc->fpRelId, FP_LOCK_SLOTS_PER_BACKEND};
 #endif
 }
 
@@ -82,8 +101,8 @@ config_generic* find_guc(const char* name);
 // Memory for a check hook's `extra`; null when there is none left.
 void* allocate_guc_extra(size_t size);
 void reserve_guc_prefix(const char* prefix);
-// Whether the current user is a superuser or was granted the parameter.
-bool may_set_parameter(const char* name);
+// Whether the role is a superuser or was granted the parameter.
+bool role_may_set(Oid role, const char* name);
 
 // Whether a grant makes a member of a group, rather than only its administrator.
 bool confers_membership(const FormData_pg_auth_members& grant);

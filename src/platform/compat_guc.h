@@ -1,11 +1,7 @@
-// What differs between PostgreSQL 14 and 18 in where a session keeps its settings and locks.
+// What differs between PostgreSQL 14 and 18 in where a session keeps its settings.
 #pragma once
 
 #include "platform/compat.h"
-
-extern "C" {
-#include "utils/acl.h"
-}
 
 namespace pool_manager::compat {
 
@@ -63,40 +59,5 @@ void visit_gucs(Visit visit) {
 }
 
 #endif
-
-// Whether the role is a superuser or was granted the parameter.
-inline bool role_may_set(Oid role, [[maybe_unused]] const char* name) {
-#if PG_VERSION_NUM >= 150000
-  return pg_parameter_aclcheck(name, role, ACL_SET) == ACLCHECK_OK;
-#else
-  return superuser_arg(role);
-#endif
-}
-
-// The relations in this backend's fast-path lock slots, free ones included. Needs fpInfoLock.
-inline Span<const Oid> fast_path_relations() {
-#if PG_VERSION_NUM >= 180000
-  return {MyProc->fpRelId, static_cast<size_t>(FastPathLockSlotsPerBackend())};
-#else
-  return {MyProc->fpRelId, FP_LOCK_SLOTS_PER_BACKEND};
-#endif
-}
-
-// Calls `visit` with the tag of each of this backend's locks in a partition. Needs that one's lock.
-template <class Visit>
-void visit_own_locks(int partition, Visit visit) {
-#if PG_VERSION_NUM >= 160000
-  dlist_iter own;
-  dlist_foreach(own, &MyProc->myProcLocks[partition]) {
-    visit(dlist_container(PROCLOCK, procLink, own.cur)->tag.myLock->tag);
-  }
-#else
-  const SHM_QUEUE* head = &MyProc->myProcLocks[partition];
-  for (SHM_QUEUE* link = head->next; link != head; link = link->next) {
-    char* own = reinterpret_cast<char*>(link) - offsetof(PROCLOCK, procLink);
-    visit(reinterpret_cast<PROCLOCK*>(own)->tag.myLock->tag);
-  }
-#endif
-}
 
 }  // namespace pool_manager::compat

@@ -44,6 +44,8 @@ using core::Time;
 inline Time to_time(TimestampTz timestamp) { return Time(Duration(timestamp)); }
 inline TimestampTz to_timestamp(Time time) { return time.time_since_epoch().count(); }
 inline Time current_time() { return to_time(GetCurrentTimestamp()); }
+inline int64_t to_unix(Time time) { return timestamptz_to_time_t(to_timestamp(time)); }
+inline Time from_unix(int64_t seconds) { return to_time(time_t_to_timestamptz(seconds)); }
 
 // A zeroed array.
 template <class T>

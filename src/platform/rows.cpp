@@ -17,7 +17,8 @@ namespace {
   pg_unreachable();
 }
 
-// Text from another database may be in another encoding, or cut in mid-character.
+}  // namespace
+
 void mend_encoding(char* text, int length) {
   int valid = 0;
   while ((valid += pg_encoding_verifymbstr(GetDatabaseEncoding(), text + valid, length - valid)) <
@@ -25,8 +26,6 @@ void mend_encoding(char* text, int length) {
     text[valid] = '?';
   }
 }
-
-}  // namespace
 
 Rows::Rows(FunctionCallInfo fcinfo) {
   auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);

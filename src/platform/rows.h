@@ -11,6 +11,9 @@ extern "C" {
 
 namespace pool_manager {
 
+// Text from a client or another database may be in another encoding, or cut in mid-character.
+void mend_encoding(char* text, int length);
+
 // A value of any other type.
 struct TypedDatum {
   Oid type;

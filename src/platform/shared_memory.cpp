@@ -48,13 +48,16 @@ void reserve() {
 void place_requests() {
   List* by_size = list_copy(requests);
   list_sort(by_size, [](const ListCell* a, const ListCell* b) {
-    const auto size = [](const ListCell* cell) { return static_cast<Request*>(lfirst(cell))->size; };
+    const auto size = [](const ListCell* cell) {
+      return static_cast<Request*>(lfirst(cell))->size;
+    };
     return static_cast<int>(size(a) > size(b)) - static_cast<int>(size(a) < size(b));
   });
   for (int i = 0; i < list_length(by_size); ++i) {
     auto& request = *static_cast<Request*>(list_nth(by_size, i));
     bool found = false;
-    if (request.lock == nullptr) request.memory = ShmemInitStruct(request.name, request.size, &found);
+    if (request.lock == nullptr)
+      request.memory = ShmemInitStruct(request.name, request.size, &found);
   }
   list_free(by_size);
 }

@@ -22,8 +22,7 @@ void process_utility(PlannedStmt* statement, const char* query, bool read_only,
   }
   const NodeTag tag = nodeTag(statement->utilityStmt);
   before_utility(statement->utilityStmt);
-  next_hook(
-      statement, query, read_only, context, parameters, environment, destination, completion);
+  next_hook(statement, query, read_only, context, parameters, environment, destination, completion);
   after_utility(tag);
 }
 

@@ -106,7 +106,7 @@ void prepare_checks(Node* statement) {
     if (!setting || is_ours(assignment->name)) return;
   }
   // Whoever may turn enforcement off may change anything.
-  if (compat::may_set_parameter(core::info_of(Setting::Baseline).name)) return;
+  if (compat::role_may_set(GetUserId(), core::info_of(Setting::Baseline).name)) return;
   const Catalog& before = load_catalog();
   if (before.server.enabled && core::has_binding_settings(before)) pending.before = &before;
 }

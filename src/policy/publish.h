@@ -10,7 +10,7 @@ namespace pool_manager {
 // Runs under the exclusive registry lock, after every session's policy has been replaced.
 inline Callbacks<const core::Catalog&> on_policy_published;
 
-// Runs in a backend once my_policy() has changed, within a moment even if it is idle. It may be
+// Runs in a backend once me.policy has changed, within a moment even if it is idle. It may be
 // inside any catalog access or outside a transaction: read no catalog and raise no error.
 inline Callbacks<> on_policy_adopted;
 

@@ -9,7 +9,7 @@
 #include "platform/compat.h"
 #include "platform/guard.h"
 #include "pooler/settings.h"
-#include "pooler/sockets.h"
+#include "pooler/system/sockets.h"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -27,7 +27,7 @@ const core::pooler::Roster& sized_roster(int start) {
   const auto& measured = make_owned([&] {
     std::set<core::Scope> scopes;
     for (const core::PoolInput& pool : sizes.pools) {
-      if (!catalog.is_superuser(pool.id.role)) scopes.insert({pool.id.role, pool.id.database});
+      if (!catalog.is_superuser(pool.id.role)) scopes.insert(pool.id);
     }
     return scopes;
   });

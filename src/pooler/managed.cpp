@@ -4,9 +4,9 @@
 #include "platform/guard.h"
 #include "platform/rows.h"
 #include "platform/sql_function.h"
-#include "pooler/folder.h"
 #include "pooler/settings.h"
 #include "pooler/shared.h"
+#include "pooler/system/folder.h"
 
 namespace pool_manager {
 
@@ -41,6 +41,15 @@ Span<Console> managed_consoles() {
 }
 
 Span<PoolerProblem> managed_pooler_problems() { return read_shared(shared_pooler->problems); }
+
+SQL_FUNCTION(managed_pooler_problems) {
+  Rows rows(fcinfo);
+  for (const PoolerProblem& problem : managed_pooler_problems()) {
+    rows.add(problem.critical ? "critical" : "warning", problem.code, problem.subject,
+             problem.detail, problem.fix);
+  }
+  return Rows::done();
+}
 
 }  // namespace pool_manager
 

@@ -4,7 +4,7 @@
 #include "platform/postgres.h"
 
 #include "core/pooler/planner.h"
-#include "pooler/supervisor.h"
+#include "pooler/system/supervisor.h"
 
 namespace pool_manager {
 

@@ -89,10 +89,7 @@ core::pooler::Roster& load_roster(const core::Catalog& catalog, const std::set<c
 }
 
 int starting_pool_size() {
-  return guarded([] {
-    const core::Hardware machine = hardware();
-    return std::max(static_cast<int>(std::lround(machine.cores * 2 + machine.disks)), 1);
-  });
+  return guarded([] { return hardware().rule_of_thumb(); });
 }
 
 }  // namespace pool_manager

@@ -80,14 +80,14 @@ void add_recommendations(Observations& seen, const Roster& roster, const core::C
   for (const core::pooler::Pool& pool : roster.pools) {
     const auto found = seen.find(pool.scope());
     if (found == seen.end() || found->second.clients + found->second.servers == 0) continue;
-    note_pooler_queue({pool.database_oid, pool.role->oid}, found->second.waiting,
+    note_pooler_queue({pool.role->oid, pool.database_oid}, found->second.waiting,
                       found->second.longest_wait);
     needed |= !pool.fixed && pool.mode != core::PoolMode::Session;
   }
   if (!needed) return;
   const PoolSizes& sizes = pool_sizes(catalog, std::nullopt);
   for (auto& entry : seen) {
-    const core::Sizing* sizing = sizes.find({entry.first.database, entry.first.role});
+    const core::Sizing* sizing = sizes.find(entry.first);
     if (sizing == nullptr) continue;
     entry.second.recommended = sizing->wanted;
     guarded([&] { entry.second.reason = core::reason_for(*sizing, sizes.server, 1); });

@@ -4,7 +4,7 @@
 #include "platform/postgres.h"
 
 #include "core/pooler/roster.h"
-#include "pooler/supervisor.h"
+#include "pooler/system/supervisor.h"
 
 namespace pool_manager {
 

@@ -3,7 +3,7 @@
 
 #include "platform/postgres.h"
 
-#include "pooler/supervisor.h"
+#include "pooler/system/supervisor.h"
 
 namespace pool_manager {
 

@@ -7,7 +7,7 @@
 #include "platform/shared_memory.h"
 
 #include "core/pooler/roster.h"
-#include "pooler/process.h"
+#include "pooler/system/process.h"
 
 extern "C" {
 #include "storage/latch.h"

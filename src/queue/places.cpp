@@ -79,6 +79,7 @@ void install_places() {
   request_shared<lines>("pool_manager queue lines", line_count());
   request_shared<seats>("pool_manager queue seats", MaxConnections);
   request_shared<queue_members>("pool_manager queue members", MaxConnections);
+  request_shared<pool_waits>("pool_manager queue waits", pool_capacity());
   request_shared_memory("pool_manager queue serial", sizeof(uint64_t), [](void* memory, size_t) {
     queues = {{lines, line_count()},
               {seats, static_cast<size_t>(MaxConnections)},
@@ -88,6 +89,13 @@ void install_places() {
   on_logout.add(give_up_seat);
   on_policy_published.add(follow_policies);
   on_reset_stats.add(reset_statistics);
+}
+
+Span<core::Waits> take_pool_waits() {
+  const Span<core::Waits> taken = allocate<core::Waits>(pool_capacity());
+  with_lock(queue_lock, LW_EXCLUSIVE,
+            [&] { std::swap_ranges(taken.begin(), taken.end(), pool_waits); });
+  return taken;
 }
 
 void wake_session(int slot) {

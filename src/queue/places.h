@@ -19,9 +19,13 @@ struct alignas(64) QueueMember {
 
 inline core::Queues queues;
 inline QueueMember* queue_members = nullptr;
+inline core::Waits* pool_waits = nullptr;  // by pool, since they were last taken; under the lock
 inline LWLock* queue_lock = nullptr;
 
 void install_places();
+
+// Takes the lock.
+Span<core::Waits> take_pool_waits();
 
 // Does nothing for core::kNone.
 void wake_session(int slot);

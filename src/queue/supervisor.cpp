@@ -2,7 +2,7 @@
 
 #include "core/queue/stall.h"
 #include "locks/lock_waits.h"
-#include "platform/compat_queue.h"
+#include "platform/compat.h"
 #include "queue/places.h"
 #include "worker/worker.h"
 

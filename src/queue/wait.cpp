@@ -1,7 +1,7 @@
 #include "queue/wait.h"
 
 #include "events/events.h"
-#include "platform/compat_queue.h"
+#include "platform/compat.h"
 #include "platform/guard.h"
 #include "queue/places.h"
 #include "sessions/registry.h"
@@ -78,6 +78,7 @@ Outcome end_wait(Time start, int first_line, bool timed_out) {
     index = queues.seat(me.slot).line;
     core::Line& line = queues.line(index != kNone ? index : first_line);
     line.stats.record(waited, outcome.at);
+    pool_waits[me.activity->pool].add(waited);
     line.stats.timed_out += timed_out ? 1 : 0;
     outcome.queue = line.scope;
     outcome.limit = line.limit;

@@ -6,7 +6,7 @@
 // away the numbers that a sequence has cached, and use up its range many times faster.
 #include "session_state/sequences.h"
 
-#include "platform/compat_guc.h"
+#include "platform/compat.h"
 #include "session_state/judge.h"
 #include "sessions/registry.h"
 
@@ -54,9 +54,12 @@ List* locked_relations() {
   });
   for (int partition = 0; partition < NUM_LOCK_PARTITIONS; ++partition) {
     with_lock(LockHashPartitionLockByIndex(partition), LW_SHARED, [&] {
-      compat::visit_own_locks(partition, [&](const LOCKTAG& tag) {
-        if (tag.locktag_type == LOCKTAG_RELATION) add(tag.locktag_field2);
-      });
+      compat::for_each_linked<PROCLOCK>(MyProc->myProcLocks[partition],
+                                        offsetof(PROCLOCK, procLink), [&](const PROCLOCK* own) {
+                                          const LOCKTAG& tag = own->tag.myLock->tag;
+                                          if (tag.locktag_type == LOCKTAG_RELATION)
+                                            add(tag.locktag_field2);
+                                        });
     });
   }
   list_sort(relations, list_oid_cmp);

@@ -129,7 +129,8 @@ void access_object(ObjectAccessType access, Oid catalog, Oid object, int part, v
   if (access == OAT_POST_CREATE && part == 0) note_object(catalog, object);
 }
 
-void access_after_others(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+void access_after_others(ObjectAccessType access, Oid catalog, Oid object, int part,
+                         void* argument) {
   next_access_hook(access, catalog, object, part, argument);
   access_object(access, catalog, object, part, argument);
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "core/files.h"
 #include "platform/guard.h"
 #include "platform/rows.h"
 #include "platform/sql_function.h"
@@ -23,9 +24,8 @@ const core::Cores& detected_cores() {
   static std::chrono::steady_clock::time_point expires;
   const auto now = std::chrono::steady_clock::now();
   if (now >= expires) {
-    detected =
-        core::detect_cores(static_cast<int>(allowed_cpus().size()),
-                           static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), core::read_system_file);
+    detected = core::detect_cores(static_cast<int>(allowed_cpus().size()),
+                                  static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), core::read_file);
     expires = now + std::chrono::seconds(5);
   }
   return detected;

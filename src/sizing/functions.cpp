@@ -47,7 +47,7 @@ std::optional<size_t> choose_pool(const PoolSizes& all, Oid role, Oid database) 
     return std::pair(all.sizes[i].size, all.sizes[i].workload.rate);
   };
   for (size_t i = 0; i < all.pools.size(); ++i) {
-    const core::PoolId id = all.pools[i].id;
+    const core::Scope id = all.pools[i].id;
     if (id.role != role || (database != InvalidOid && id.database != database)) continue;
     if (!chosen || rank(i) > rank(*chosen)) chosen = i;
   }
@@ -82,7 +82,7 @@ SQL_FUNCTION(read_pool_sizes) {
   constexpr auto kNull = std::nullopt;
   for (const PoolTotals& pool : read_pools()) {
     if (pool.scope.role == core::kAny) continue;
-    if (const core::Sizing* sizing = all.find({pool.scope.database, pool.scope.role})) {
+    if (const core::Sizing* sizing = all.find(pool.scope)) {
       current[sizing - all.sizes.data()] = pool.sessions;
     } else {
       rows.add(pool.database_name, pool.role_name, kNull, pool.sessions, kNull, kNull,

@@ -16,7 +16,7 @@ struct Previous {
 };
 
 struct PoolerQueue {
-  core::PoolId pool;
+  core::Scope pool;
   Time at;
   int waiting = 0;
   double longest_wait = 0;
@@ -78,7 +78,7 @@ void close_interval(Time now) {
     if (!totals[i].in_use()) continue;
     PoolInterval& pool = pools[used++] = pools[i];
     pool.pool = static_cast<int>(i);
-    pool.id = {totals[i].scope.database, totals[i].scope.role};
+    pool.id = totals[i].scope;
     pool.session_seconds = census[i].sums;
     for (double& value : pool.session_seconds.values) value *= seconds / ticks;
     pool.peak_sessions = census[i].peak_sessions;
@@ -101,7 +101,7 @@ void finish_interval(Time now) {
 }
 
 void follow_tick(Tick& tick) {
-  if (!tick.regular) return;
+  if (!tick.sampled) return;
   take_census(tick.sessions, census);
   ticks += 1;
   if (std::chrono::abs(tick.now - started) > kInterval - kTickInterval / 2)
@@ -135,7 +135,7 @@ void install_intervals() {
   on_reset_stats.add(reset_measurements);
 }
 
-void note_pooler_queue(core::PoolId pool, int waiting, double longest_wait_seconds) {
+void note_pooler_queue(core::Scope pool, int waiting, double longest_wait_seconds) {
   with_lock(measurement_lock, LW_EXCLUSIVE, [&] {
     // The pool's own entry, or else the one that was noted longest ago.
     auto* entry = std::min_element(queues, queues + pool_capacity(), [&](auto& a, auto& b) {

@@ -10,7 +10,7 @@ namespace pool_manager {
 
 struct PoolInterval {
   int pool = 0;
-  core::PoolId id;
+  core::Scope id;
   core::Counters counts;
   core::Tally<Doing> session_seconds;
   double peak_sessions = 0;
@@ -40,9 +40,6 @@ inline Callbacks<> on_measurements_reset;
 void install_intervals();
 
 // For a pooler to call every second or so, also when no client is waiting. Takes the lock.
-void note_pooler_queue(core::PoolId pool, int waiting, double longest_wait_seconds);
-
-inline int64_t to_unix(Time time) { return timestamptz_to_time_t(to_timestamp(time)); }
-inline Time from_unix(int64_t seconds) { return to_time(time_t_to_timestamptz(seconds)); }
+void note_pooler_queue(core::Scope pool, int waiting, double longest_wait_seconds);
 
 }  // namespace pool_manager

@@ -1,5 +1,6 @@
 #include "sizing/measure.h"
 
+#include "core/files.h"
 #include "platform/guard.h"
 #include "sessions/pools.h"
 #include "sizing/cores.h"
@@ -45,7 +46,7 @@ struct Machine {
 Machine read_machine() {
   static core::CpuTicks before;
   const auto cpus = allowed_cpus();
-  const auto now = core::cpu_ticks(core::read_system_file("/proc/stat"), cpus);
+  const auto now = core::cpu_ticks(core::read_file("/proc/stat"), cpus);
   const auto [busy, total] = std::exchange(before, now);
   const double share = now.total > total ? (now.busy - busy) / (now.total - total) : 0;
   return {std::clamp(share, 0.0, 1.0), static_cast<double>(cpus.size())};

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/sizing/latencies.h"
+#include "core/latencies.h"
 #include "sessions/pools.h"
 
 extern "C" {
@@ -129,7 +129,8 @@ bool client_is_local() {
     case AF_INET:
       return as<sockaddr_in>(here).sin_addr.s_addr == as<sockaddr_in>(there).sin_addr.s_addr;
     case AF_INET6:
-      return IN6_ARE_ADDR_EQUAL(&as<sockaddr_in6>(here).sin6_addr, &as<sockaddr_in6>(there).sin6_addr);
+      return IN6_ARE_ADDR_EQUAL(&as<sockaddr_in6>(here).sin6_addr,
+                                &as<sockaddr_in6>(there).sin6_addr);
     default:
       return true;
   }

@@ -24,7 +24,7 @@ void apply_catalog(const core::Catalog& catalog, std::vector<core::PoolInput>& p
   };
   pools.erase(std::remove_if(pools.begin(), pools.end(), dropped), pools.end());
   for (core::PoolInput& pool : pools) {
-    const core::Scope scope{pool.id.role, pool.id.database};
+    const core::Scope scope = pool.id;
     const core::Claim claim(catalog, scope, core::resolve(catalog, scope.role, scope.database));
     pool.quotas.assign(claim.quotas().begin(), claim.quotas().end());
     const core::Role& role = catalog.roles.at(scope.role);
@@ -41,7 +41,7 @@ void install_sizing() {
   install_measure();
 }
 
-const core::Sizing* PoolSizes::find(core::PoolId pool) const {
+const core::Sizing* PoolSizes::find(core::Scope pool) const {
   for (size_t i = 0; i < pools.size(); ++i) {
     if (pools[i].id == pool) return &sizes[i];
   }

@@ -18,7 +18,7 @@ struct PoolSizes {
   std::vector<core::Sizing> sizes;  // one for each of `pools`
 
   // Null if the pool has had too little traffic.
-  [[nodiscard]] const core::Sizing* find(core::PoolId pool) const;
+  [[nodiscard]] const core::Sizing* find(core::Scope pool) const;
 };
 
 inline constexpr Duration kWeek = std::chrono::hours(7 * 24);

@@ -1,13 +1,9 @@
-// The slots and status views.
+// The slots view.
 #include "platform/guard.h"
 #include "platform/rows.h"
 #include "platform/sql_function.h"
-#include "policy/generation.h"
 #include "policy/load.h"
 #include "sessions/pools.h"
-#include "slots/budget.h"
-#include "slots/pending_logins.h"
-#include "worker/worker.h"
 
 namespace pool_manager {
 namespace {
@@ -66,22 +62,6 @@ SQL_FUNCTION(slots) {
              null_if_empty(catalog.database_name(scope.database)), use.quota.reserved,
              only_if(use.quota.max_slots != 0, use.quota.max_slots), use.in_use, use.refused);
   }
-  return Rows::done();
-}
-
-SQL_FUNCTION(status) {
-  Rows rows(fcinfo);
-  SlotUse use;
-  int pending = 0;
-  with_lock(registry_lock, LW_SHARED, [&] {
-    use = count_slots();
-    pending = count_pending_logins();
-  });
-  const WorkerStatus worker = worker_status();
-  rows.add(server_defaults().enabled, only_if(worker.pid != 0, worker.pid),
-           age_at(current_time(), worker.last_sample), MaxConnections, use.sessions, pending,
-           use.unused_reservations,
-           std::max(0, ordinary_slots() - use.sessions - pending - use.unused_reservations));
   return Rows::done();
 }
 

@@ -68,13 +68,11 @@ void run() {
 
     const Time now = current_time();
     const bool regular = take_turn(next_tick, now, kTickInterval);
-    Tick tick{now, read_sessions(buffer), regular, next_tick};
+    const bool sampled = regular && take_turn(next_sample, next_tick - kTickInterval,
+                                              std::chrono::milliseconds(settings::sample_interval));
+    Tick tick{now, read_sessions(buffer), regular, sampled, next_tick};
     on_worker_tick(tick);
-    if (regular && take_turn(next_sample, next_tick - kTickInterval,
-                             std::chrono::milliseconds(settings::sample_interval))) {
-      on_worker_sample(tick);
-      shared->last_sample.set(now);
-    }
+    if (sampled) shared->last_sample.set(now);
     MemoryContextReset(tick_memory);
     wait_for_latch(
         std::min(std::max(tick.next, now + kShortestSleep) - current_time(), kTickInterval));

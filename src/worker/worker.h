@@ -12,9 +12,10 @@ inline constexpr Duration kTickInterval = std::chrono::milliseconds(100);
 struct Tick {
   Time now;
   Span<const Session> sessions;
-  // Due by the clock, every kTickInterval. Other ticks come early, for a deadline or a wake-up,
-  // and would bias a sample.
+  // Due by the clock, every kTickInterval. Other ticks come early, for a deadline or a wake-up.
   bool regular;
+  // A regular tick on which the load is sampled, every pool_manager.sample_interval.
+  bool sampled;
   // A callback may lower this to be run again sooner.
   Time next;
 };
@@ -23,8 +24,6 @@ struct Tick {
 inline Callbacks<> on_worker_start;
 inline Callbacks<> on_worker_reload;
 inline Callbacks<Tick&> on_worker_tick;
-// After the tick's callbacks, every pool_manager.sample_interval.
-inline Callbacks<const Tick&> on_worker_sample;
 inline Callbacks<> on_worker_stop;
 
 void install_worker();

@@ -1,13 +1,12 @@
 """A PgBouncer that the extension does not manage."""
 
-import re
 import shutil
 import signal
 from pathlib import Path
 from typing import Any, Mapping, Optional
 
 from harness.client import Endpoint
-from harness.process import Daemon, free_port, run, scratch_directory
+from harness.process import Daemon, free_port, scratch_directory
 from harness.server import Server
 
 # Before 1.20, and 1.24 or later. On Debian, 1.18 and 1.24.
@@ -19,11 +18,6 @@ def pgbouncer_path(release: str = "new") -> Path:
     if path is None:
         raise RuntimeError(f"pgbouncer-{release} is not on PATH: run this through scripts/test")
     return Path(path)
-
-
-def pgbouncer_version(release: str = "new") -> tuple[int, int]:
-    major, minor = re.findall(r"\d+", run(pgbouncer_path(release), "--version").stdout)[:2]
-    return int(major), int(minor)
 
 
 class PgBouncer(Endpoint):

@@ -27,7 +27,6 @@ class WireClient:
     def __init__(self, host: str, port: int) -> None:
         self.socket = socket.create_connection((host, port), timeout=30)
         self.backend_pid = 0
-        self.parameters: dict[str, str] = {}  # as last reported by the server
         self.transaction_status = ""  # I, T or E, as of the last ReadyForQuery
 
     def __enter__(self) -> "WireClient":
@@ -93,9 +92,6 @@ class WireClient:
         kind, body = code.decode(), self._receive(length - 4)
         if kind == "K":
             self.backend_pid = int.from_bytes(body[:4], "big")
-        elif kind == "S":
-            name, value = body.decode().split("\0")[:2]
-            self.parameters[name] = value
         elif kind == "Z":
             self.transaction_status = body.decode()
         return kind, body

@@ -48,7 +48,7 @@ def make_module_server():
 def shared_server():
     """The server behind `server`. A module overrides this fixture to use one of its own."""
     with _server_factory() as make:
-        yield make({"max_prepared_transactions": 10, "pool_manager.sample_interval": "100ms"})
+        yield make({"max_prepared_transactions": 10})
 
 
 @pytest.fixture

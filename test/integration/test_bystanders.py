@@ -118,7 +118,7 @@ def test_a_slow_but_steady_copy_is_not_a_stall(server, enforced, table):
 
 @pytest.mark.parametrize("two_phase", [False, True])
 def test_a_commit_that_waits_for_a_standby_is_never_hit(make_server, two_phase):
-    server = make_server({"max_prepared_transactions": 1, "pool_manager.sample_interval": 100,
+    server = make_server({"max_prepared_transactions": 1,
                           "synchronous_standby_names": "absent", "synchronous_commit": "local"})
     server.sql("CREATE ROLE app LOGIN; ALTER ROLE app SET pool_manager.baseline = 'enforce'")
     session = server.connect("app")

@@ -15,7 +15,7 @@ from harness import Endpoint, free_port, pgbouncer_path, wait_for
 def shared_server(make_module_server):
     return make_module_server({
         "max_connections": 50, "max_prepared_transactions": 2, "pool_manager.cores": 1,
-        "pool_manager.sample_interval": "100ms", "pool_manager.idle_warn_after": "20ms"})
+        "pool_manager.idle_warn_after": "20ms"})
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ ODD_NAME = 'a"} 1\n\\é'
 
 @pytest.fixture(scope="module")
 def shared_server(make_module_server):
-    server = make_module_server({"pool_manager.sample_interval": "100ms"})
+    server = make_module_server()
     server.sql("CREATE ROLE monitor LOGIN IN ROLE pg_monitor;"
                " ALTER ROLE monitor SET pool_manager.reserved_slots = 2;"
                " ALTER ROLE monitor SET pool_manager.max_slots = 10;"

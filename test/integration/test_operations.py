@@ -18,7 +18,7 @@ SELECT pool_manager.set_baseline('web', statement_timeout => '1min', max_slots =
 
 @pytest.fixture
 def governed(make_server):
-    server = make_server({"pool_manager.sample_interval": "100ms"})
+    server = make_server()
     server.sql(POLICY)
     return server
 

@@ -17,7 +17,7 @@ SIZE = "pool_manager.pool_size"
 
 @pytest.fixture(scope="module")
 def shared_server(make_module_server):
-    return make_module_server({"max_connections": 50, "pool_manager.sample_interval": "100ms"})
+    return make_module_server({"max_connections": 50})
 
 
 @pytest.fixture(scope="module", params=PGBOUNCERS)

@@ -8,7 +8,7 @@ from queue_support import queue_row
 
 
 def test_a_crowd_of_heavy_queries_gets_a_limit_proposed_and_a_crowd_of_sleepers_none(make_server):
-    server = make_server({"pool_manager.cores": 1, "pool_manager.sample_interval": "100ms"})
+    server = make_server({"pool_manager.cores": 1})
     server.sql('CREATE ROLE "Reports" LOGIN; CREATE ROLE sleepers LOGIN')
     done = threading.Event()
 

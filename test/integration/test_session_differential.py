@@ -62,8 +62,7 @@ REFUSABLE = {
 
 @pytest.fixture(scope="module")
 def shared_server(make_module_server):
-    server = make_module_server({"pool_manager.sample_interval": "100ms",
-                                 "log_min_error_statement": "panic"})
+    server = make_module_server({"log_min_error_statement": "panic"})
     server.sql(f"""
         CREATE USER app NOINHERIT; CREATE ROLE clerk ROLE app; CREATE ROLE auditor ROLE app;
         CREATE ROLE stranger;

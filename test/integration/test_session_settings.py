@@ -19,8 +19,7 @@ ONE = {"default_pool_size": 1}
 
 @pytest.fixture(scope="module")
 def shared_server(make_module_server):
-    server = make_module_server({"pool_manager.sample_interval": "100ms",
-                                 "max_prepared_transactions": 2})
+    server = make_module_server({"max_prepared_transactions": 2})
     server.sql("""
         CREATE USER app; CREATE ROLE reader; CREATE ROLE boss; GRANT reader TO app;
         ALTER ROLE app SET pool_manager.pool_mode = 'transaction';

@@ -72,7 +72,7 @@ LEFTOVERS = """
 
 @pytest.fixture(scope="module")
 def shared_server(make_module_server):
-    server = make_module_server({"pool_manager.sample_interval": "100ms"})
+    server = make_module_server()
     server.sql("""
         CREATE TABLE parent (id int GENERATED ALWAYS AS IDENTITY, note text);
         CREATE TABLE child (id serial, parent int);

@@ -17,7 +17,7 @@ constexpr std::int64_t kStart = 1'800'000'000;
 constexpr std::int64_t kDay = 86400;
 
 PoolActivity activity(std::uint32_t role, double transactions, double sessions = 1) {
-  PoolActivity row{{role == 0 ? 0U : 1U, role}, {}};
+  PoolActivity row{{role, role == 0 ? 0U : 1U}, {}};
   row.activity[Activity::transactions] = transactions;
   row.activity[Activity::sessions] = row.activity[Activity::peak_sessions] = sessions;
   return row;
@@ -84,9 +84,9 @@ TEST(Timeline, KeepsRecordingWhenTheClockGoesBack) {
 }
 
 std::vector<SlotHolder> sessions_of_many_roles() {
-  std::vector<SlotHolder> sessions(40, SlotHolder{{1, 7}, "web", 1, 0, 1, 0});
+  std::vector<SlotHolder> sessions(40, SlotHolder{{7, 1}, "web", 1, 0, 1, 0});
   for (std::uint32_t role = 100; role < 130; ++role)
-    sessions.push_back({{1, role}, {}, 1, 1, 0, 0});
+    sessions.push_back({{role, 1}, {}, 1, 1, 0, 0});
   return sessions;
 }
 
@@ -95,7 +95,7 @@ TEST(Shortages, NameTheLargestHolderFirstAndFoldTheRest) {
   EXPECT_EQ(shortage.in_use, 70);
   EXPECT_STREQ(shortage.holders.front().application.c_str(), "web");
   EXPECT_EQ(shortage.holders.front().idle, 40);
-  EXPECT_EQ(shortage.holders.back().pool, PoolId{});
+  EXPECT_EQ(shortage.holders.back().pool, Scope{});
   EXPECT_EQ(shortage.holders.back().sessions, 16);
 }
 
@@ -137,7 +137,7 @@ std::vector<std::string> example_sections() {
   sample.values.fill(1);
   for (auto now = kStart; now < kStart + 10 * 3610; now += 3610) {
     state->timeline.record(now, 1, {activity(5, 3), activity(6, 4)});
-    state->peaks.add({1, 5}, now, sample);
+    state->peaks.add({5, 1}, now, sample);
   }
   state->shortages.add(summarize_holders(kStart, sessions_of_many_roles()));
   state->events.resize(3);

@@ -3,7 +3,7 @@
 #include <queue>
 #include <random>
 
-#include "core/sizing/latencies.h"
+#include "core/latencies.h"
 #include "core/sizing/model.h"
 
 namespace pool_manager::core {

@@ -44,7 +44,7 @@ Load second_of(double sessions, double rate, double cpu, double think, bool idle
 }
 
 PoolInput pool_of(const Load& load, std::uint32_t role = 10) {
-  return {{1, role}, Evidence{{kStart, load}, 10, kStart}, {{{role, kAny}}}};
+  return {{role, 1}, Evidence{{kStart, load}, 10, kStart}, {{{role, kAny}}}};
 }
 
 ServerCapacity two_cores(int max_connections = 1000) {
@@ -257,8 +257,8 @@ TEST(Peaks, AFullTableKeepsThePoolsThatHaveTraffic) {
   const auto peaks = std::make_unique<Peaks>();
   const auto sample = second_of(10, 100, 0.001, 0, true);
   for (std::uint32_t second = 0; second < 1000; ++second) {
-    peaks->add({1, 10}, kStart + second, sample);
-    peaks->add({1, 100 + second}, kStart + second, sample);
+    peaks->add({10, 1}, kStart + second, sample);
+    peaks->add({100 + second, 1}, kStart + second, sample);
   }
   EXPECT_EQ(peaks->end() - peaks->begin(), Peaks::kPools);
   EXPECT_EQ(peaks->begin()->peaks.evidence(0).value().observed, 1000);

@@ -19,7 +19,7 @@ class Stage(contextlib.ExitStack):
 
     def __enter__(self) -> "Stage":
         self.server = self.enter_context(Server({
-            "max_connections": MAX_CONNECTIONS, "pool_manager.sample_interval": "100ms"}))
+            "max_connections": MAX_CONNECTIONS}))
         self.say(f"PostgreSQL {self.server.version} is running in {self.server.directory}, with "
                  f"max_connections = {MAX_CONNECTIONS}. As role shop, pgbench sends "
                  f"{SHOP_RATE} transactions a second over {SHOP_CLIENTS} connections.")

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/text.h"
+
 namespace pool_manager::core {
 namespace {
 
@@ -37,12 +39,6 @@ std::string in_case(std::string_view text, char from, char to) {
   return result;
 }
 
-std::string enquote(std::string_view text, char mark) {
-  std::string result(1, mark);
-  for (const char c : text) result.append(c == mark ? 2 : 1, c);
-  return result + mark;
-}
-
 std::string unquote(std::string_view text, char mark) {
   if (text.size() < 2 || text.front() != mark || text.back() != mark) return std::string(text);
   std::string result;
@@ -63,7 +59,7 @@ ConsoleCommand parse_set(std::string_view assignment) {
     return refuse("SET needs \"name = value\"");
   }
   const std::string value = unquote(trimmed(assignment.substr(equals + 1)), '\'');
-  return {"SET " + name + " = " + enquote(value, '\''), "", true, ""};
+  return {"SET " + name + " = " + enclosed(value, '\''), "", true, ""};
 }
 
 }  // namespace
@@ -88,7 +84,7 @@ ConsoleCommand parse_console_command(std::string_view command,
   const std::string target = database ? std::string(*database) : unquote(rest, '"');
   // The console would read an empty name as "every database".
   if (target.empty()) return refuse("the database name is empty");
-  const std::string argument = " " + enquote(target, '"');
+  const std::string argument = " " + enclosed(target, '"');
   return {name + argument, name == "PAUSE" ? "RESUME" + argument : "", false, ""};
 }
 

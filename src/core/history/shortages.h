@@ -14,7 +14,7 @@ namespace pool_manager::core {
 
 // The sessions of one application in one pool.
 struct SlotHolder {
-  PoolId pool;
+  Scope pool;
   Name application;
   std::int32_t sessions = 0;
   std::int32_t active = 0;

@@ -1,30 +1,15 @@
-// Records of measurements that add up, and the name of the pool they belong to.
+// Records of measurements that add up.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
+#include "core/clock.h"
+#include "core/policy/catalog.h"
+
 namespace pool_manager::core {
-
-// Measurements are in seconds.
-inline double seconds_in(std::chrono::duration<double> duration) { return duration.count(); }
-inline std::chrono::microseconds duration_of(double seconds) {
-  return std::chrono::round<std::chrono::microseconds>(
-      std::chrono::duration<double>(std::min(seconds, 1e12)));
-}
-
-// A pool by the OIDs of its database and role, which outlast a restart. Zeros stand for "other".
-struct PoolId {
-  std::uint32_t database = 0;
-  std::uint32_t role = 0;
-
-  bool operator==(const PoolId& other) const {
-    return database == other.database && role == other.role;
-  }
-};
 
 // One number for each value of the enum `Field`, whose last value is `count`.
 template <typename Field>

@@ -7,12 +7,13 @@
 namespace pool_manager::core {
 namespace {
 
-void merge(Tally<Activity>& into, const Tally<Activity>& more) {
-  const auto before = into;
-  into += more;
+void merge(PoolActivity& into, const PoolActivity& more) {
+  const auto before = into.activity;
+  into.activity += more.activity;
   for (const auto peak : {Activity::peak_sessions, Activity::pooler_longest_wait}) {
-    into[peak] = std::max(before[peak], more[peak]);
+    into.activity[peak] = std::max(before[peak], more.activity[peak]);
   }
+  into.waits += more.waits;
 }
 
 // How much a pool deserves a row of its own.
@@ -31,9 +32,9 @@ void begin(BucketHeader& bucket, std::int64_t start, std::int32_t width) {
 void Bucket::add(const PoolActivity& row) {
   auto* const first = rows.data();
   auto* const last = first + used;
-  const auto is_other = [](const PoolActivity& r) { return r.pool == PoolId{}; };
+  const auto is_other = [](const PoolActivity& r) { return r.pool == Scope{}; };
   auto* own = std::find_if(first, last, [&](const auto& r) { return r.pool == row.pool; });
-  if (own != last) return merge(own->activity, row.activity);
+  if (own != last) return merge(*own, row);
 
   auto* other = std::find_if(first, last, is_other);
   if (used < kPools || (other == last && is_other(row)) || (other != last && used == kPools)) {
@@ -45,7 +46,7 @@ void Bucket::add(const PoolActivity& row) {
     return !is_other(a) && (is_other(b) || weight(a) < weight(b));
   });
   const bool displaces = weight(*lightest) < weight(row);
-  merge(other->activity, displaces ? lightest->activity : row.activity);
+  merge(*other, displaces ? *lightest : row);
   if (displaces) *lightest = row;
 }
 
@@ -119,7 +120,8 @@ void Timeline::restore(std::string_view bytes) {
     bucket.observed = header.observed;
     for (std::uint32_t i = 0; i < header.used; ++i) {
       const auto row = take<PoolActivity>(bytes);
-      require_intact(row.activity.plausible(), "a history row is malformed");
+      require_intact(row.activity.plausible() && row.waits.longest >= 0,
+                     "a history row is malformed");
       bucket.add(row);
     }
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/history/tally.h"
+#include "core/latencies.h"
 
 namespace pool_manager::core {
 
@@ -35,8 +36,9 @@ enum class Activity {
 };
 
 struct PoolActivity {
-  PoolId pool;
+  Scope pool;
   Tally<Activity> activity;
+  Waits waits{};
 };
 
 struct BucketHeader {

@@ -13,16 +13,10 @@ bool Problem::operator==(const Problem& other) const {
   return std::tie(code, subject, detail) == std::tie(other.code, other.subject, other.detail);
 }
 
-std::string enclosed(std::string_view text, char mark) {
-  std::string result(1, mark);
-  for (const char c : text) result.append(c == mark ? 2 : 1, c);
-  return result + mark;
-}
-
 std::string then_reload(std::string instruction) {
-  std::replace_if(
-      instruction.begin(), instruction.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
-  return "-- " + instruction + "\nSELECT pg_reload_conf();";
+  // A name in it must neither end the comment nor open another.
+  std::replace(instruction.begin(), instruction.end(), '*', '?');
+  return "/* " + printable(instruction) + " */ SELECT pg_reload_conf();";
 }
 
 std::string alter_pool(const Pool& pool, std::string_view setting, std::string_view value,

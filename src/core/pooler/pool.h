@@ -46,9 +46,6 @@ struct Pool {
   [[nodiscard]] std::string label() const { return role->name + " in " + database; }
 };
 
-// `text` between two `mark`s, with each `mark` inside it doubled: the quoting of SQL and PgBouncer.
-std::string enclosed(std::string_view text, char mark = '"');
-
 // A fix that SQL alone cannot make: the instruction as a comment, then a reload.
 std::string then_reload(std::string instruction);
 

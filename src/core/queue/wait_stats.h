@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/clock.h"
-#include "core/sizing/latencies.h"
+#include "core/latencies.h"
 
 namespace pool_manager::core {
 

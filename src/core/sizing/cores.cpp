@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <numeric>
 #include <optional>
 #include <sstream>
@@ -68,12 +67,6 @@ std::optional<Cores> quota_in(const std::string& directory, bool unified, const 
 }
 
 }  // namespace
-
-std::string read_system_file(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
 
 Cores detect_cores(int allowed, int online, const FileReader& read) {
   Cores least = allowed > 0 && allowed < online

@@ -15,8 +15,6 @@ struct Cores {
 // Returns a file's text, or nothing if it cannot be read.
 using FileReader = std::function<std::string(const std::string& path)>;
 
-std::string read_system_file(const std::string& path);
-
 // The least of the CPU affinity and of every quota on the process's cgroup and its ancestors.
 Cores detect_cores(int allowed, int online, const FileReader& read);
 

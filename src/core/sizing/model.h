@@ -2,6 +2,7 @@
 // waits that other connections can overlap. Times are seconds per transaction.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 namespace pool_manager::core {
@@ -20,6 +21,9 @@ struct Demand {
 struct Hardware {
   double cores = 1;
   double disks = 1;
+
+  // The usual starting point for a whole server, until there are measurements.
+  [[nodiscard]] int rule_of_thumb() const { return static_cast<int>(std::ceil(2 * cores + disks)); }
 };
 
 enum class Bottleneck { cpu, locks, disks };

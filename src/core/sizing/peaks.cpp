@@ -137,7 +137,7 @@ void PoolPeaks::check() const {
   require_time(unsteady_);
 }
 
-void Peaks::add(PoolId pool, std::int64_t now, const Load& sample) {
+void Peaks::add(Scope pool, std::int64_t now, const Load& sample) {
   auto* const last = entries_.data() + used_;
   auto* entry = std::find_if(entries_.data(), last, [&](auto& e) { return e.pool == pool; });
   if (entry == last) {

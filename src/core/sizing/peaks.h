@@ -66,12 +66,12 @@ class Peaks {
   static constexpr std::uint64_t kPools = 256;
 
   struct Entry {
-    PoolId pool;
+    Scope pool;
     PoolPeaks peaks;
   };
 
   // When the table is full, a new pool takes the place of one that has been quiet for an hour.
-  void add(PoolId pool, std::int64_t now, const Load& sample);
+  void add(Scope pool, std::int64_t now, const Load& sample);
 
   [[nodiscard]] const Entry* begin() const { return entries_.data(); }
   [[nodiscard]] const Entry* end() const { return entries_.data() + used_; }

@@ -146,11 +146,10 @@ const char* bottleneck_of(const Sizing& sizing) {
 
 std::string reason_for_no_size(const ServerCapacity& server) {
   return kInsufficientData +
-         (": sizing needs about ten seconds of traffic. Until then, start from " +
+         (": sizing needs up to ten seconds of traffic. Until then, start from " +
           number(server.hardware.cores) + " cores (" + server.cores_source + ") x 2 + " +
           number(server.hardware.disks) + " effective disk(s) = " +
-          number(std::ceil(2 * server.hardware.cores + server.hardware.disks)) +
-          " for the whole server.");
+          std::to_string(server.hardware.rule_of_thumb()) + " for the whole server.");
 }
 
 std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int instances) {

@@ -19,7 +19,7 @@ struct ServerCapacity {
 };
 
 struct PoolInput {
-  PoolId id;
+  Scope id;
   Evidence evidence;
   std::vector<Quota> quotas;  // the reservations and caps that its connections count towards
   int connection_limit = Model::kLargest;  // of its role

@@ -45,12 +45,6 @@ Claim::Claim(const Catalog& catalog, Scope session, const Policy& policy) {
   std::copy_n(found.begin(), size_, quotas_.begin());
 }
 
-bool Claim::counts_towards(Scope scope) const {
-  const Span<const Quota> held = quotas();
-  return std::any_of(held.begin(), held.end(),
-                     [&](const Quota& quota) { return quota.scope == scope; });
-}
-
 std::vector<Quota> quotas_in(const Catalog& catalog) {
   std::vector<Quota> quotas;
   for (const auto& [scope, settings] : catalog.settings) {

@@ -24,7 +24,6 @@ class Claim {
   Claim(const Catalog& catalog, Scope session, const Policy& policy);
 
   [[nodiscard]] Span<const Quota> quotas() const { return {quotas_.data(), size_}; }
-  [[nodiscard]] bool counts_towards(Scope scope) const;
 
  private:
   size_t size_ = 0;

@@ -1,4 +1,4 @@
-#include "pooler/folder.h"
+#include "pooler/system/folder.h"
 
 #include <filesystem>
 #include <fstream>

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/pooler/options.h"
-#include "pooler/folder.h"
+#include "pooler/system/folder.h"
 
 namespace pool_manager {
 

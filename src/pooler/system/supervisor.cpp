@@ -1,11 +1,11 @@
-#include "pooler/supervisor.h"
+#include "pooler/system/supervisor.h"
 
 #include <algorithm>
 #include <filesystem>
 #include <tuple>
 
 #include "core/pooler/ini.h"
-#include "pooler/sockets.h"
+#include "pooler/system/sockets.h"
 
 namespace pool_manager {
 namespace {

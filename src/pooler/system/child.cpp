@@ -1,4 +1,4 @@
-#include "pooler/child.h"
+#include "pooler/system/child.h"
 
 #include <fcntl.h>
 #include <poll.h>

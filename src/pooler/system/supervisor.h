@@ -8,8 +8,8 @@
 
 #include "core/pooler/access.h"
 #include "core/pooler/planner.h"
-#include "pooler/process.h"
-#include "pooler/program.h"
+#include "pooler/system/process.h"
+#include "pooler/system/program.h"
 
 namespace pool_manager {
 

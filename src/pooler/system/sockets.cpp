@@ -1,4 +1,4 @@
-#include "pooler/sockets.h"
+#include "pooler/system/sockets.h"
 
 #include <ifaddrs.h>
 #include <netdb.h>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/pooler/pool.h"
-#include "pooler/child.h"
+#include "pooler/system/child.h"
 
 namespace pool_manager {
 

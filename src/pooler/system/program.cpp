@@ -1,4 +1,4 @@
-#include "pooler/program.h"
+#include "pooler/system/program.h"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "core/pooler/ini.h"
-#include "pooler/child.h"
+#include "pooler/system/child.h"
 
 namespace pool_manager {
 namespace {
@@ -22,7 +22,7 @@ std::string locate(const std::string& name) {
     std::string file = folder.append("/").append(name);
     if (file[0] == '/' && access(file.c_str(), X_OK) == 0) return file;
   }
-  throw std::runtime_error("there is no program named " + core::pooler::enclosed(name));
+  throw std::runtime_error("there is no program named " + core::enclosed(name));
 }
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }

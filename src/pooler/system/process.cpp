@@ -1,9 +1,9 @@
-#include "pooler/process.h"
+#include "pooler/system/process.h"
 
 #include <csignal>
 #include <utility>
 
-#include "pooler/program.h"
+#include "pooler/system/program.h"
 
 namespace pool_manager {
 
