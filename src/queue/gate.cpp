@@ -5,6 +5,7 @@
 #include "queue/gate.h"
 
 #include "platform/utility_hook.h"
+#include "queue/courtesy.h"
 #include "queue/places.h"
 #include "queue/wait.h"
 #include "sessions/login.h"
@@ -28,6 +29,7 @@ struct Passage {
   bool transaction_ended = false;
   uint64_t step = 0;  // of the last statement seen
   Time entered{};
+  int statements = 0;  // since then
   ErrorData* failed_begin = nullptr;  // in the transaction's memory
 };
 Passage passage;
@@ -37,7 +39,7 @@ Passage passage;
   if (line == kNone || queues.line(line).waiting == 0) return;
   const Duration held = current_time() - passage.entered;
   int called = kNone;
-  with_lock(queue_lock, LW_EXCLUSIVE, [&] { called = queues.hand_over(line, held); });
+  with_lock(queue_lock, LW_EXCLUSIVE, [&] { called = queues.hand_over(line, held, passage.statements); });
   wake_session(called);
 }
 
@@ -70,13 +72,19 @@ void wait_in_begin() {
 // Returns false if BEGIN had to wait.
 [[gnu::noinline]] bool take_place(Entry entry) {
   if (passage.failed_begin != nullptr) ReThrowError(std::exchange(passage.failed_begin, nullptr));
-  if (passage.seat->place == kNone) passage.entered = to_time(GetCurrentStatementStartTimestamp());
-  if (queues.try_enter(me.slot)) return true;
-  if (entry == Entry::Begin) {
-    wait_in_begin();
-    return false;
+  if (passage.seat->place == kNone) {
+    passage.entered = to_time(GetCurrentStatementStartTimestamp());
+    passage.statements = 0;
   }
-  passage.entered = wait_for_place();
+  passage.statements += 1;
+  if (!queues.try_enter(me.slot)) {
+    if (entry == Entry::Begin) {
+      wait_in_begin();
+      return false;
+    }
+    passage.entered = wait_for_place();
+  }
+  if (entry == Entry::Work) begin_courtesy();
   return true;
 }
 

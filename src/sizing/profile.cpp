@@ -2,10 +2,10 @@
 #include "sizing/profile.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/latencies.h"
+#include "platform/usage.h"
 #include "sessions/pools.h"
 
 extern "C" {
@@ -31,13 +31,6 @@ struct Profile {
   core::Latencies commit;
 };
 
-// Running totals that the kernel keeps for this process.
-struct Usage {
-  double cpu = 0;
-  double run_queue = 0;
-  double wakeups = 0;
-};
-
 Profile* inboxes = nullptr;
 Published<Duration>* pace = nullptr;
 LWLock* lock = nullptr;
@@ -54,6 +47,7 @@ struct {
   Trips trips;
   Profile unreported;
   Usage reported;
+  double reported_run_queue = 0;
   Time reported_at;
   Duration pace{};
   Time last_reply;
@@ -64,16 +58,6 @@ struct {
   bool lasting = false;  // it has lived to its first regular report
   bool local = false;
 } own;
-
-Usage read_usage() {
-  rusage spent{};
-  getrusage(RUSAGE_SELF, &spent);
-  const auto seconds = [](timeval time) {
-    return seconds_in(std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec));
-  };
-  return {seconds(spent.ru_utime) + seconds(spent.ru_stime), 0,
-          static_cast<double>(spent.ru_nvcsw + spent.ru_nivcsw)};
-}
 
 // The seconds spent runnable but not running, or 0 if the kernel does not say.
 double read_run_queue() {
@@ -88,22 +72,21 @@ double read_run_queue() {
 
 // Opening a file under /proc is too dear for a session that only runs a query or two. So there is
 // no reading from the login, and the first one is divided up by the number of wake-ups.
-double run_queue_since_report(Usage& usage) {
-  if (!own.lasting) return 0;
-  usage.run_queue = read_run_queue();
-  if (own.reported.run_queue > 0) return std::max(usage.run_queue - own.reported.run_queue, 0.0);
-  return usage.run_queue * (1 - own.reported.wakeups / std::max(usage.wakeups, 1.0));
+double run_queue_since_report(double total, const Usage& usage) {
+  if (own.reported_run_queue > 0) return std::max(total - own.reported_run_queue, 0.0);
+  return total * (1 - own.reported.wakeups / std::max(usage.wakeups, 1.0));
 }
 
 void report() {
-  Usage usage = read_usage();
+  const Usage usage = read_usage();
+  const double run_queue = own.lasting ? read_run_queue() : 0;
   core::Load& load = own.unreported.load;
   load[Measure::round_trips] = static_cast<double>(own.trips.count);
   load[Measure::profiled] = static_cast<double>(own.trips.transactions);
   load[Measure::in_server] = seconds_in(own.trips.in_server);
   load[Measure::between] = seconds_in(own.trips.between);
   load[Measure::cpu] = usage.cpu - own.reported.cpu;
-  load[Measure::run_queue] = run_queue_since_report(usage);
+  load[Measure::run_queue] = run_queue_since_report(run_queue, usage);
   load[Measure::wakeups] = usage.wakeups - own.reported.wakeups;
   load[Measure::local] = own.local ? load[Measure::profiled] : 0;
   if (!LWLockConditionalAcquire(lock, LW_EXCLUSIVE)) return;
@@ -115,6 +98,7 @@ void report() {
   own.trips = {};
   own.unreported = {};
   own.reported = usage;
+  own.reported_run_queue = run_queue;
 }
 
 template <class Address>

@@ -64,8 +64,10 @@ int Queues::call_next(int index) {
   return first;
 }
 
-int Queues::hand_over(int index, Duration held) {
+int Queues::hand_over(int index, Duration held, int statements) {
   Line& queue = line(index);
+  queue.statement_time += (held / std::max(statements, 1) - queue.statement_time) / 8;
+  queue.heavy = queue.statement_time > kHeavy;
   queue.credit = std::clamp(queue.credit + kBrief - held, Duration::zero(), 2 * kBriskCredit);
   update_pace(queue);
   if (!queue.brisk || !can_call(index)) return call_next(index);
@@ -98,6 +100,8 @@ int Queues::find_line(Scope scope) {
   spare->stats = {};
   spare->credit = {};
   spare->brisk = false;
+  spare->statement_time = {};
+  spare->heavy = true;
   return static_cast<int>(spare - lines_.begin());
 }
 

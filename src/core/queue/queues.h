@@ -22,6 +22,7 @@ struct alignas(64) Line {
   std::atomic<int> running{0};
   std::atomic<int> waiting{0};
   std::atomic<bool> brisk{false};  // a newcomer may take a free place although others wait
+  std::atomic<bool> heavy{true};   // its statements take longer than Queues::kHeavy, on average
 
   Scope scope;  // the role is kAny while the line has never been used
   int members = 0;
@@ -29,6 +30,7 @@ struct alignas(64) Line {
   int tail = kNone;
   uint64_t last_used = 0;
   Duration credit{};  // grows while transactions are briefer than Queues::kBrief
+  Duration statement_time{};  // a moving average
   WaitStats stats;
 };
 
@@ -57,6 +59,7 @@ class Queues {
   // but a session that is awake already may use the place meanwhile. No one is overtaken twice.
   static constexpr Duration kBrief = std::chrono::microseconds(500);
   static constexpr Duration kBriskCredit = 64 * kBrief;
+  static constexpr Duration kHeavy = std::chrono::milliseconds(2);
 
   Queues() = default;
   // There must be at least as many lines as seats. `serial` is shared like them.
@@ -86,7 +89,7 @@ class Queues {
   // Gives a free place to the first waiter. Returns that session, or kNone.
   int call_next(int index);
   // The same after a transaction that took `held`, but in a brisk line it only invites.
-  int hand_over(int index, Duration held);
+  int hand_over(int index, Duration held, int statements = 1);
   // Gives the session a place whatever the limit. Returns false if it needs none.
   bool force_in(int session);
 
