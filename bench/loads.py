@@ -29,6 +29,7 @@ class Client:
     name: str
     script: str
     rate: int | None = None
+    settings: tuple[str, ...] = ()  # of its role
 
     def pgbench_arguments(self, directory: Path) -> list[str]:
         """Write the script into `directory` and return the options that run it."""
@@ -68,4 +69,17 @@ LOADS = (
         (10, 20, 30, 40, 60, 80, 160),
         neighbour=Client("reports", COMPUTE, rate=200),
     ),
+)
+
+# Loads that played no part in building the model.
+TPCB = transaction(
+    WRITE, READ, "UPDATE pgbench_tellers SET tbalance = tbalance + 1 WHERE tid = :aid % 100 + 1;\n",
+    f"UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = :aid % {SCALE} + 1;\n")
+# Every flush takes 3 ms longer, and is shared by all who commit meanwhile, as on a slow disk.
+SLOW_DISK = ("commit_delay = 3000", "commit_siblings = 0")
+FURTHER_LOADS = (
+    Load(Client("lookup", READ), FEW),
+    Load(Client("tpcb", TPCB), (2, 3, 4, 6, 8, 16, 32)),
+    Load(Client("slow_disk", WRITE, settings=SLOW_DISK), (20, 40, 60, 80, 120, 160, 240, 320)),
+    Load(Client("sleep", "SELECT pg_sleep(0.01), sum(g) FROM generate_series(1, 4000) g;\n"), MANY),
 )

@@ -10,7 +10,7 @@ from typing import Iterator
 
 from common import interleave, print_table
 from harness import Server, program
-from loads import LOADS, SCALE, Client, Load
+from loads import FURTHER_LOADS, LOADS, SCALE, Client, Load
 
 SETTINGS = {"fsync": "on", "shared_buffers": "512MB", "max_connections": 500, "max_wal_size": "8GB"}
 PGBOUNCER_DEFAULT = 20
@@ -90,7 +90,7 @@ def measure(server: Server, load: Load, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    names = [load.name for load in LOADS]
+    names = [load.name for load in LOADS + FURTHER_LOADS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--load", action="append", choices=names, help="default: all")
     parser.add_argument("--observe", type=int, default=10, help="seconds before each advice")
@@ -102,12 +102,14 @@ def main() -> None:
         server.sql("CREATE EXTENSION pool_manager")
         server.pgbench("-i", "-q", f"-s{SCALE}")
         server.sql("CHECKPOINT")
-        for load in LOADS:
+        for load in LOADS + FURTHER_LOADS:
             if load.name not in (options.load or names):
                 continue
             for client in filter(None, (load.client, load.neighbour)):
                 server.sql(
                     f"CREATE ROLE {client.name} LOGIN IN ROLE pg_read_all_data, pg_write_all_data")
+                for setting in client.settings:
+                    server.sql(f"ALTER ROLE {client.name} SET {setting}")
             measure(server, load, options)
 
 

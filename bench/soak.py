@@ -6,6 +6,8 @@ from common import print_table
 from harness import Server
 from harness.soak import Soak
 
+GROWTH_KILOBYTES = 1024  # a round eleven times as long has that much more history to save
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -25,6 +27,9 @@ def main() -> None:
         ["transactions counted by both sides", sum(outcome.transactions.values())],
         ["worker's private kB after a short, a middling and a long round",
          outcome.worker_kilobytes]])
+    *_, middling, long = outcome.worker_kilobytes
+    if long > middling + GROWTH_KILOBYTES:
+        raise SystemExit("the worker's memory grew")
 
 
 if __name__ == "__main__":

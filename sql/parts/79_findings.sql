@@ -9,11 +9,14 @@ UNION ALL SELECT * FROM pooler_findings
 UNION ALL SELECT * FROM role_findings;
 COMMENT ON VIEW all_findings IS 'Internal: the findings of every area';
 
--- Compiling a query this wide would take far longer than running it.
-CREATE FUNCTION read_findings() RETURNS SETOF all_findings LANGUAGE sql SET jit = off ROWS 20
-BEGIN ATOMIC
-    SELECT * FROM all_findings ORDER BY severity_rank(severity) DESC, code, subject;
-END;
+-- Planning a query this wide takes longer than running it, so PL/pgSQL keeps the plan. Compiling
+-- it would take longer still.
+CREATE FUNCTION read_findings() RETURNS SETOF all_findings
+LANGUAGE plpgsql SET jit = off SET search_path = pg_catalog, pg_temp ROWS 20 AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM pool_manager.all_findings
+                 ORDER BY pool_manager.severity_rank(severity) DESC, code, subject;
+END $$;
 COMMENT ON FUNCTION read_findings IS 'Internal: the rows of the findings view';
 
 CREATE VIEW findings AS SELECT * FROM read_findings();

@@ -54,7 +54,7 @@ void define(const SettingInfo& info) {
   stored.number = info.default_value;
   switch (info.kind) {
     case ValueKind::Milliseconds:
-      // A session may tighten its transaction limit like any other timeout.
+      // The transaction limit is the one that a privileged session may set for itself.
       return DefineCustomIntVariable(
           info.name, info.description, nullptr, &stored.number, info.default_value, 0, INT_MAX,
           PGC_SUSET, GUC_UNIT_MS,

@@ -29,7 +29,7 @@ struct Passage {
   bool transaction_ended = false;
   uint64_t step = 0;  // of the last statement seen
   Time entered{};
-  int statements = 0;  // since then
+  int statements = 0;                 // since then
   ErrorData* failed_begin = nullptr;  // in the transaction's memory
 };
 Passage passage;
@@ -39,7 +39,8 @@ Passage passage;
   if (line == kNone || queues.line(line).waiting == 0) return;
   const Duration held = current_time() - passage.entered;
   int called = kNone;
-  with_lock(queue_lock, LW_EXCLUSIVE, [&] { called = queues.hand_over(line, held, passage.statements); });
+  with_lock(queue_lock, LW_EXCLUSIVE,
+            [&] { called = queues.hand_over(line, held, passage.statements); });
   wake_session(called);
 }
 

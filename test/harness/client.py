@@ -47,6 +47,14 @@ class Endpoint:
         self._clients.add(connection)
         return connection
 
+    def admits(self, user: str, dbname: str = "postgres", **options: Any) -> bool:
+        """Whether a new client gets in."""
+        try:
+            self.connect(user, dbname, **options).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
     def wire(self) -> WireClient:
         """An open socket that has sent nothing yet."""
         client = WireClient(self.host, self.port)

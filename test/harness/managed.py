@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import psycopg
-
 from harness.client import Endpoint
 from harness.pgbouncer import pgbouncer_path
 from harness.process import free_port
@@ -44,14 +42,6 @@ class ManagedPooler(Endpoint):
         rows = self.server.rows("SELECT pid, state FROM pool_manager.managed_pooler"
                                 " WHERE port = %s ORDER BY process", [self.port])
         return [pid for pid, _ in rows] if all(state == "running" for _, state in rows) else []
-
-    def admits(self, user: str, dbname: str = "postgres", **options: Any) -> bool:
-        """Whether a new client gets in."""
-        try:
-            self.connect(user, dbname, **options).close()
-        except psycopg.OperationalError:
-            return False
-        return True
 
     def wait_until_admitted(self, user: str, dbname: str = "postgres", **options: Any) -> None:
         wait_for(lambda: self.admits(user, dbname, **options), f"the pooler to admit {user}")

@@ -6,7 +6,8 @@ import itertools
 import pytest
 from psycopg.sql import SQL, Identifier, Literal
 
-from harness import Server, wait_for
+from harness import PGBOUNCERS, Server, wait_for
+from harness.managed import ManagedPooler
 
 _role_numbers = itertools.count(1)
 _table_numbers = itertools.count(1)
@@ -110,3 +111,20 @@ def enforced(role):
         return role(options=options, settings={**settings, "pool_manager.baseline": "enforce"})
 
     return make
+
+
+@pytest.fixture
+def limited(role):
+    """limited(max_active, timeout=): a role whose waiters, by default, never give up."""
+    def make(max_active, timeout=0, options=""):
+        return role(options=options, settings={"pool_manager.max_active": max_active,
+                                               "pool_manager.queue_timeout": timeout})
+    return make
+
+
+@pytest.fixture(scope="module", params=PGBOUNCERS)
+def managed(request, shared_server):
+    """The managed pooler of the module's own `shared_server`, with each release of PgBouncer."""
+    pooler = ManagedPooler(shared_server, request.param).start()
+    yield pooler
+    pooler.stop()

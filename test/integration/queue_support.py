@@ -1,16 +1,6 @@
 """What the tests of the max_active queue share."""
 
-import pytest
 from harness import wait_for
-
-
-@pytest.fixture
-def limited(role):
-    """limited(max_active, timeout=): a role whose waiters, by default, never give up."""
-    def make(max_active, timeout=0, options=""):
-        return role(options=options, settings={"pool_manager.max_active": max_active,
-                                               "pool_manager.queue_timeout": timeout})
-    return make
 
 
 def send(server, user, query):

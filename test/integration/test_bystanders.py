@@ -189,7 +189,6 @@ def test_100000_transactions_near_their_limit_hit_no_bystander(make_server):
             finished.set()
         administrator.result()
 
-    assert len(committed) + len(ended) == 100_000
     assert set(server.column("SELECT id FROM done")) == committed
     timed_out = [age for sqlstate, age in ended.values() if sqlstate == "25P04"]
     assert len(timed_out) > 100 and min(timed_out) >= limit

@@ -1,7 +1,6 @@
 """Each finding appears with its cause, and goes when its fix is run as printed."""
 
-import os
-import signal
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -9,6 +8,7 @@ import pytest
 
 from diagnosis import cure, finding, findings
 from harness import Endpoint, free_port, pgbouncer_path, wait_for
+from waiting import stopped_worker
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_a_healthy_server_shows_nothing_above_notice(make_server):
     assert set(server.rows("SELECT severity, code, subject FROM pool_manager.findings"
                            " WHERE code <> 'keepalives_slow'")) == {
         ("notice", "role_without_timeouts", "app"), ("notice", "missing_application_name", "app")}
-    assert all(session.execute("SELECT 1") for session in sessions)
+    assert server.value("SELECT sessions FROM pool_manager.status") == len(sessions) + 1
 
 
 def test_an_application_that_fills_the_server_is_named_at_80_percent(server, role):
@@ -63,6 +63,7 @@ def test_a_mostly_idle_pool(server, role):
     sessions = [server.connect(app) for _ in range(25)]
     found = finding(server, "mostly_idle_pool", app)
     assert f"holds {len(sessions)} connections" in found["detail"]
+    assert float(re.search(r"in the last ([\d.]+) s;", found["detail"])[1]) >= 2
     cure(server, found)
 
 
@@ -86,6 +87,14 @@ def test_more_active_sessions_than_twice_the_cores(server, role, background):
     wait_for(lambda: not findings(server, "too_many_active"))
 
 
+def test_no_limit_is_proposed_for_a_superuser(server, role, background):
+    root = role(options="SUPERUSER")
+    for _ in range(4):
+        background(server.connect(root), "SELECT pg_sleep(100)")
+    server.psql(finding(server, "too_many_active", root)["fix"])
+    assert not server.rows("SELECT FROM pool_manager.queues WHERE rolname = %s", [root])
+
+
 def test_a_login_storm_names_the_role_and_application_after_it_has_left(make_server):
     port = free_port()
     server = make_server({"pool_manager.pooler_port": port,
@@ -97,18 +106,12 @@ def test_a_login_storm_names_the_role_and_application_after_it_has_left(make_ser
             list(threads.map(lambda _: endpoint.sql("SELECT", user="app", application_name="pod"),
                              range(120)))
 
-    def can_log_in(endpoint):
-        try:
-            return endpoint.value("SELECT true", user="app")
-        except psycopg.OperationalError:
-            return False
-
     wait_for(lambda: storm(server) or findings(server, "connection_storm", "app"))
     for code in "connection_storm", "connection_churn":
         found = finding(server, code, "app")
         assert 'application "pod"' in found["detail"] and f"port {port}" in found["fix"]
     server.psql(found["fix"])
-    wait_for(lambda: can_log_in(Endpoint(port)))
+    wait_for(lambda: Endpoint(port).admits("app"))
     server.sql("SELECT pool_manager.reset_stats()")
     storm(Endpoint(port))
     assert not findings(server, "connection_storm") + findings(server, "connection_churn")
@@ -147,6 +150,12 @@ def test_timeouts_on_a_group_do_nothing_until_it_is_enforced(server, role):
     assert server.value("SHOW statement_timeout", user=member) == "7s"
 
 
+def test_a_group_that_is_observed_on_purpose_is_no_finding(server, role):
+    group = role("group", "NOLOGIN", {"pool_manager.baseline": "observe"}, statement_timeout="7s")
+    role(options=f"IN ROLE {group}")
+    assert not findings(server, "group_settings_unused", group)
+
+
 def test_other_settings_on_a_group_reach_no_one(server, role):
     group = role("group", "NOLOGIN", work_mem="1MB")
     role(options=f"IN ROLE {group}")
@@ -183,30 +192,12 @@ def test_a_server_setting_is_judged_whatever_the_reader_has_set(server, role, co
 
 
 def test_a_stalled_worker(server):
-    worker = wait_for(lambda: server.value("SELECT worker_pid FROM pool_manager.status"))
-    # It must not be stopped while it holds a lock that the views take.
-    wait_for(lambda: stopped_in_its_sleep(server, worker))
-    try:
+    with stopped_worker(server) as worker:
         found = finding(server, "worker_stalled", "server")
         server.psql(found["fix"])
-    finally:
-        os.kill(worker, signal.SIGCONT)
     assert found["severity"] == "critical"
     wait_for(lambda: server.value("SELECT worker_pid <> %s FROM pool_manager.status", [worker])
              and not findings(server, "worker_stalled"))
-
-
-def stopped_in_its_sleep(server, pid):
-    os.kill(pid, signal.SIGSTOP)
-    with open(f"/proc/{pid}/stat") as stat:
-        stopped = stat.read().rpartition(") ")[2].startswith("T")
-    if not stopped:
-        return False
-    if server.value("SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = %s",
-                    [pid]):
-        return True
-    os.kill(pid, signal.SIGCONT)
-    return False
 
 
 def test_an_idle_transaction_is_named_but_a_dump_is_not(server, role):
@@ -216,6 +207,14 @@ def test_an_idle_transaction_is_named_but_a_dump_is_not(server, role):
         session.execute("SELECT txid_current()")
     cure(server, finding(server, "idle_transaction", subject(sessions[1])))
     assert not findings(server, "idle_transaction")
+
+
+def test_the_fix_reaches_an_exempt_role_that_blocks_others(server, role, background):
+    dump = server.connect(role(settings={"pool_manager.baseline": "exempt"}), autocommit=False)
+    dump.execute("SELECT pg_advisory_xact_lock(4)")
+    victim = background(server.connect(), "SELECT pg_advisory_xact_lock(4)")
+    cure(server, finding(server, "idle_transaction", subject(dump)))
+    victim.result()
 
 
 def test_a_fix_spares_the_next_transaction(server):

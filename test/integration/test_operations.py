@@ -1,15 +1,13 @@
 """Enforcement survives what administrators do to a server, and never stands in their way."""
 
-import os
 import shutil
-import signal
 
 import psycopg
 import pytest
 
 from harness import Server, program, wait_for
 from harness.process import run, unprivileged
-from waiting import is_alive, outlast, wait_for_setting
+from waiting import is_alive, outlast, stopped_worker, wait_for_setting
 
 POLICY = """CREATE ROLE web; CREATE ROLE app LOGIN IN ROLE web;
 SELECT pool_manager.set_baseline('web', statement_timeout => '1min', max_slots => 2,
@@ -59,27 +57,13 @@ def test_a_terminated_worker_comes_back(governed):
 
 
 def test_logins_and_timers_need_no_worker_and_its_absence_shows(governed):
-    worker = wait_for(lambda: governed.value(
-        "SELECT pid FROM pg_stat_activity WHERE backend_type = 'pool_manager worker'"))
-
-    def stopped_asleep():
-        os.kill(worker, signal.SIGSTOP)
-        wait_for(lambda: ") T " in open(f"/proc/{worker}/stat").read())
-        if governed.value("SELECT wait_event_type = 'Extension' FROM pg_stat_activity "
-                          "WHERE pid = %s", [worker]):
-            return True
-        os.kill(worker, signal.SIGCONT)
-
     outlast(governed, 0)
-    try:
-        wait_for(stopped_asleep)
+    with stopped_worker(governed):
         governed.sql("ALTER ROLE web SET pool_manager.transaction_timeout = '200ms'")
         client = governed.wire().login("app")
         client.send_query("SELECT pg_sleep(60)")
         assert client.read_error().sqlstate == "25P04"
         assert governed.value("SELECT sample_age >= '200ms' FROM pool_manager.status")
-    finally:
-        os.kill(worker, signal.SIGCONT)
 
 
 def test_a_standby_follows_policy_and_keeps_it_when_promoted(governed, make_server):

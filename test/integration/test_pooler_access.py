@@ -10,8 +10,7 @@ import psycopg
 import pytest
 from psycopg.sql import SQL, Identifier
 
-from harness import PGBOUNCERS, WireError, wait_for
-from harness.managed import ManagedPooler
+from harness import WireError, wait_for
 from harness.process import hand_over
 
 MODE = "pool_manager.pool_mode"
@@ -26,18 +25,11 @@ def shared_server(make_module_server):
     return make_module_server({"log_connections": "on"})
 
 
-@pytest.fixture(scope="module", params=PGBOUNCERS)
-def running(request, shared_server):
-    pooler = ManagedPooler(shared_server, request.param).start()
-    yield pooler
-    pooler.stop()
-
-
 @pytest.fixture
-def pooler(running, role):
-    running.server.set_hba(PASSWORDS)
-    yield running
-    running.close_clients()
+def pooler(managed, role):
+    managed.server.set_hba(PASSWORDS)
+    yield managed
+    managed.close_clients()
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from harness import PGBOUNCERS, Endpoint, free_port, pgbouncer_path, program, wait_for
-from harness.managed import ManagedPooler
+from harness import Endpoint, free_port, pgbouncer_path, program, wait_for
 from harness.process import Daemon
 
 MODE = "pool_manager.pool_mode"
@@ -20,17 +19,10 @@ def shared_server(make_module_server):
     return make_module_server({"max_connections": 50})
 
 
-@pytest.fixture(scope="module", params=PGBOUNCERS)
-def running(request, shared_server):
-    pooler = ManagedPooler(shared_server, request.param).start()
-    yield pooler
-    pooler.stop()
-
-
 @pytest.fixture
-def pooler(running, role):
-    yield running
-    running.close_clients()
+def pooler(managed, role):
+    yield managed
+    managed.close_clients()
 
 
 @pytest.fixture

@@ -38,6 +38,8 @@ def test_obstacles_become_findings_and_it_starts_once_they_are_gone(pooler):
     with socket.create_server((pooler.host, pooler.port), reuse_port=True):
         pooler.turn_on(path=server.directory / "pgbouncer", processes=2)
         assert "No such file" in pooler.wait_for_finding("pooler_binary_missing")["detail"]
+        report = "\n".join(server.column("SELECT pool_manager.report()"))
+        server.psql(report[report.index("/*"):report.index("pg_reload_conf();") + 17])
         (server.directory / "pgbouncer").symlink_to(pgbouncer_path("new"))
         assert pooler.wait_for_finding("pooler_port_taken")["severity"] == "critical"
     pooler.wait_until_admitted("app")
@@ -120,6 +122,17 @@ def test_cancel_reaches_the_right_one_of_several_processes(pooler):
     assert pooler.wait_for_finding("pooler_one_process")
     wait_for(lambda: len(pooler.pids()) == 1)
     assert pooler.admits("app")
+
+
+def test_a_pause_that_one_process_misses_is_lifted_on_the_others(pooler):
+    pooler.start(processes=2)
+    console = max(pooler.folder.rglob(".s.PGSQL.*[0-9]"))
+    console.rename(console.with_name("away"))
+    with pytest.raises(psycopg.errors.ExternalRoutineException, match="did not run PAUSE"):
+        pooler.server.sql("SELECT pool_manager.pgbouncer_command('PAUSE')")
+    console.with_name("away").rename(console)
+    pooler.server.wait_for_log("RESUME command issued")
+    assert [pooler.value("SELECT 1", user="app") for _ in range(10)] == [1] * 10
 
 
 def test_it_runs_on_a_standby_and_through_promotion(pooler, make_server):

@@ -1,14 +1,14 @@
 """pool_manager.max_active: the limit, its order, its timeout and changes to it."""
 
 import select
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from harness import wait_for
 from harness.wire import WireError
-from queue_support import Gate, counts, finish, limited, queue_row, send, wait_until_queued
-
-__all__ = ["limited"]
+from queue_support import Gate, counts, finish, queue_row, send, wait_until_queued
 
 
 @pytest.fixture
@@ -258,3 +258,35 @@ def test_waiting_shows_in_history_and_metrics(server, limited, gate):
     percentiles = [float(line.split()[-1]) for line in lines
                    if line.startswith("pool_manager_queue_wait_p") and f'"{app}"' in line]
     assert len(percentiles) == 3 and min(percentiles) > 0
+    median, worst = wait_for(lambda: server.rows(
+        "SELECT wait_p50, wait_p99 FROM pool_manager.history "
+        "WHERE rolname = %s AND wait_p50 IS NOT NULL", [app]))[0]
+    waited = queue_row(server, app)["wait_time"]
+    assert waited / 2 <= median <= worst <= waited
+
+
+def test_sizing_does_not_count_the_wait_as_work(server, limited):
+    app = limited(1)
+    with ThreadPoolExecutor() as background:
+        background.submit(server.pgbench, "--no-vacuum", "--client=10", "--time=7", user=app,
+                          script="SELECT pg_sleep(0.02)")
+    held, rate = server.rows("SELECT hold_time, transactions_per_second "
+                             "FROM pool_manager.pool_sizes WHERE rolname = %s", [app])[0]
+    assert held.total_seconds() * rate == pytest.approx(1, abs=0.3)
+
+
+def test_a_holder_that_sleeps_is_not_woken_to_offer_its_core(server, limited, gate):
+    app = limited(1)
+    holder = gate.hold(app)
+    sleeper = send(server, app, "SELECT pg_sleep(0.5)")
+    wait_until_queued(server, sleeper)
+    last = send(server, app, "SELECT 1")
+    wait_until_queued(server, last)
+
+    def sleeps():
+        status = Path(f"/proc/{sleeper.backend_pid}/status").read_text()
+        return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    before = sleeps()
+    gate.open(holder, sleeper, last)
+    assert sleeps() - before < 20

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, TimeoutError
 import psycopg
 import pytest
 from harness import wait_for
-from queue_support import (Gate, counts, finish, limited, queue_row, send, wait_until_locked_out,
+from queue_support import (Gate, counts, finish, queue_row, send, wait_until_locked_out,
                            wait_until_queued)
-
-__all__ = ["limited"]
 
 PARALLEL = ("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; "
             "SET min_parallel_table_scan_size = 0")
@@ -289,7 +287,7 @@ def test_a_random_mix_finishes_and_leaks_no_place(server, app, seed):
             raise
     # The sessions are still open, so nothing was cleaned up by their end.
     wait_for(lambda: counts(server, app) == (0, 0))
-    assert all(not session.closed for session in sessions)
+    assert [session.execute("SELECT 1").fetchone() for session in sessions] == [(1,)] * len(mixers)
     assert queue_row(server, app)["waited"] > 0
 
 

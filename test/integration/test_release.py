@@ -62,6 +62,7 @@ def test_every_file_names_the_same_version():
     meta = json.loads((TOP / "META.json").read_text())
     assert meta["version"] == meta["provides"]["pool_manager"]["version"] == VERSION
     assert CHANGELOG[0][0] == VERSION
+    assert re.search(r"^## (\S+)", (TOP / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == VERSION
 
 
 def test_every_released_version_updates_to_this_one(server, install_script):

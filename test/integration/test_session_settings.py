@@ -160,15 +160,8 @@ def test_settings_outlive_their_server_connection(pooler, server):
     client.execute("SET app.tenant = 5")
     pid = client.execute("SELECT pg_backend_pid()").fetchone()[0]
     server.sql("SELECT pg_terminate_backend(%s, 30000)", [pid])
-    wait_for(lambda: answers(pooler))
+    wait_for(lambda: pooler.admits("app"))
     assert show(client, "app.tenant") == "5"
-
-
-def answers(pooler):
-    try:
-        return pooler.value("SELECT true", user="app")
-    except psycopg.OperationalError:
-        return False
 
 
 def test_a_revoked_role_is_not_restored(pooler, server, role):
@@ -258,7 +251,7 @@ def test_the_generated_configuration_carries_settings(server):
     ini = server.write_file("own.ini", text.replace("scram-sha-256", "trust"))
     daemon = Daemon([pgbouncer_path(), ini], server.write_file("own.log", ""))
     try:
-        daemon.wait_until(lambda: answers(pooler))
+        daemon.wait_until(lambda: pooler.admits("app"))
         first, second = pooler.connect("app"), pooler.connect("app")
         first.execute("SET app.tenant = 1")
         assert (show(second, "app.tenant"), show(first, "app.tenant")) == ("", "1")
@@ -310,7 +303,7 @@ def test_asyncpg_with_its_defaults(managed):
 def test_jdbc_with_its_defaults(managed):
     output = subprocess.check_output(
         ["java", "-XX:TieredStopAtLevel=1", "-cp", "/usr/share/java/postgresql.jar",
-         Path(__file__).with_name("Tenants.java"),
+         Path(__file__).parent / "java" / "Tenants.java",
          f"jdbc:postgresql://{managed.host}:{managed.port}/postgres?user=app"], text=True)
     assert output.split() == ["0", "1", "2"] * 12
 

@@ -6,7 +6,6 @@ from psycopg.errors import FeatureNotSupported
 
 from harness import wait_for
 from harness.carrying import carrying_pgbouncer
-from harness.managed import ManagedPooler
 
 STATE = "pool_manager.session_state"
 
@@ -89,13 +88,6 @@ def app(role):
     """app(session_state): a role that may run all the statements above."""
     return lambda state="auto", **settings: role(options="IN ROLE pg_signal_backend",
                                                  settings={STATE: state, **settings})
-
-
-@pytest.fixture(scope="module", params=["new", "old"])
-def managed(request, shared_server):
-    pooler = ManagedPooler(shared_server, request.param).start()
-    yield pooler
-    pooler.stop()
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def empty_server(server):
 
 
 @pytest.fixture
-def limited(role):
+def with_slots(role):
     return lambda options="", **slots: role(
         options=options, settings={f"pool_manager.{name}": n for name, n in slots.items()})
 
@@ -65,8 +65,8 @@ def slots(server, role):
                        "WHERE rolname = %s AND datname IS NULL", [role])[0]
 
 
-def test_a_health_check_gets_in_when_an_application_has_taken_all_it_can(server, role, limited):
-    app, health = role(), limited(reserved_slots=2)
+def test_a_health_check_gets_in_when_an_application_has_taken_all_it_can(server, role, with_slots):
+    app, health = role(), with_slots(reserved_slots=2)
     held, refusal = fill(server, app)
     assert len(held) == ORDINARY_SLOTS - 1 - 2
     assert refusal.sqlstate == "53300" and "reserved_slots" in refusal.message
@@ -76,8 +76,8 @@ def test_a_health_check_gets_in_when_an_application_has_taken_all_it_can(server,
     assert slots(server, health)[:3] == (2, None, 2) and slots(server, app)[3] == 1
 
 
-def test_a_scraper_is_capped_and_the_cap_changes_without_a_restart(server, limited):
-    scraper = limited(max_slots=3)
+def test_a_scraper_is_capped_and_the_cap_changes_without_a_restart(server, with_slots):
+    scraper = with_slots(max_slots=3)
     held, refusal = fill(server, scraper)
     assert len(held) == 3 and refusal.sqlstate == "53300" and "max_slots = 3" in refusal.detail
     server.sql(f"ALTER ROLE {scraper} SET pool_manager.max_slots = 4")
@@ -87,10 +87,10 @@ def test_a_scraper_is_capped_and_the_cap_changes_without_a_restart(server, limit
         == [("refuse", "max_slots", 2)]
 
 
-def test_a_group_shares_its_cap_and_counts_sessions_that_are_open_already(server, role, limited):
-    group = limited("NOLOGIN", max_slots=5)
+def test_a_group_shares_its_cap_and_counts_sessions_that_are_open_already(server, role, with_slots):
+    group = with_slots("NOLOGIN", max_slots=5)
     team = role(options=f"NOLOGIN IN ROLE {group}")
-    early, late = role(), limited(f"IN ROLE {team}", max_slots=4)
+    early, late = role(), with_slots(f"IN ROLE {team}", max_slots=4)
     open_already = [server.connect(early) for _ in range(2)]
     server.sql(f"GRANT {team} TO {early}")
     held, refusal = fill(server, late)
@@ -98,8 +98,8 @@ def test_a_group_shares_its_cap_and_counts_sessions_that_are_open_already(server
     assert slots(server, group) == (0, 5, 5, 1)
 
 
-def test_a_group_shares_its_reservation(server, role, limited):
-    group = limited("NOLOGIN", reserved_slots=3)
+def test_a_group_shares_its_reservation(server, role, with_slots):
+    group = with_slots("NOLOGIN", reserved_slots=3)
     first, second = role(options=f"IN ROLE {group}"), role(options=f"IN ROLE {group}")
     one = server.connect(first)
     held, _ = fill(server, role())
@@ -107,22 +107,22 @@ def test_a_group_shares_its_reservation(server, role, limited):
     assert (len(held), len(rest)) == (ORDINARY_SLOTS - 1 - 3, 2) and not one.closed
 
 
-def test_a_cap_in_one_database_overrides_the_general_one(server, limited):
-    app = limited(max_slots=1)
+def test_a_cap_in_one_database_overrides_the_general_one(server, with_slots):
+    app = with_slots(max_slots=1)
     server.sql(f"ALTER ROLE {app} IN DATABASE postgres SET pool_manager.max_slots = 3")
     elsewhere, _ = fill(server, app, dbname="template1")
     here, _ = fill(server, app)
     assert (len(elsewhere), len(here)) == (1, 3)
 
 
-def test_no_policy_locks_out_a_superuser(server, limited):
-    limited(reserved_slots=ORDINARY_SLOTS)
-    root = limited("SUPERUSER", max_slots=1)
+def test_no_policy_locks_out_a_superuser(server, with_slots):
+    with_slots(reserved_slots=ORDINARY_SLOTS)
+    root = with_slots("SUPERUSER", max_slots=1)
     held = [server.connect(root) for _ in range(5)]
     assert slots(server, root)[2] == len(held)
 
 
-def test_a_failed_login_learns_nothing_and_takes_no_slot(server, limited):
+def test_a_failed_login_learns_nothing_and_takes_no_slot(server, with_slots):
     server.sql("ALTER ROLE guest SET pool_manager.max_slots = 1")
     held = server.connect("guest", password="right")
     with pytest.raises(psycopg.OperationalError, match="password authentication") as error:
@@ -134,13 +134,13 @@ def test_a_failed_login_learns_nothing_and_takes_no_slot(server, limited):
     server.sql("ALTER ROLE guest RESET ALL")
 
 
-def test_connections_at_the_password_prompt_are_counted_and_give_way(server, limited):
+def test_connections_at_the_password_prompt_are_counted_and_give_way(server, with_slots):
     prompts = [server.wire() for _ in range(19)]
     for prompt in prompts:
         assert prompt.startup("guest") != 0
     assert server.value("SELECT authenticating FROM pool_manager.status") == 19
 
-    health = limited(reserved_slots=2)
+    health = with_slots(reserved_slots=2)
     for _ in range(2):
         prompts.append(keep_trying(server, health))
     assert slots(server, health)[2] == 2
@@ -149,8 +149,8 @@ def test_connections_at_the_password_prompt_are_counted_and_give_way(server, lim
                         "AND rule = 'reserved_slots'") == 5
 
 
-def test_a_reserved_role_gets_in_while_others_retry_in_a_loop(server, role, limited):
-    app, health = role(), limited(reserved_slots=1)
+def test_a_reserved_role_gets_in_while_others_retry_in_a_loop(server, role, with_slots):
+    app, health = role(), with_slots(reserved_slots=1)
     held, _ = fill(server, app)
     done = threading.Event()
 

@@ -1,6 +1,10 @@
 """Sessions that wait, and what became of them."""
 
+import contextlib
+import os
+import signal
 import threading
+from pathlib import Path
 
 import psycopg
 
@@ -62,3 +66,23 @@ def outlast(server, seconds):
         since = server.value("SELECT now()")
         wait_for(lambda: server.value(
             "SELECT now() - sample_age > %s FROM pool_manager.status", [since]), "a sample")
+
+
+@contextlib.contextmanager
+def stopped_worker(server):
+    """Freezes the worker in its sleep, where it holds no lock that the views take."""
+    worker = wait_for(lambda: server.value("SELECT worker_pid FROM pool_manager.status"))
+
+    def stopped_asleep():
+        os.kill(worker, signal.SIGSTOP)
+        wait_for(lambda: ") T " in Path(f"/proc/{worker}/stat").read_text())
+        if server.value("SELECT wait_event_type = 'Extension' FROM pg_stat_activity "
+                        "WHERE pid = %s", [worker]):
+            return True
+        os.kill(worker, signal.SIGCONT)
+
+    try:
+        wait_for(stopped_asleep)
+        yield worker
+    finally:
+        os.kill(worker, signal.SIGCONT)

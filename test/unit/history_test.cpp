@@ -48,6 +48,19 @@ TEST(Timeline, IsFineForAnHourAndCoarseForAWeekWithNothingCountedTwice) {
   EXPECT_EQ(total_transactions(*timeline), 0.3 * (end - kStart));
 }
 
+TEST(Timeline, KeepsWaitPercentilesWhenBucketsAreMerged) {
+  const auto timeline = std::make_unique<Timeline>();
+  for (int i = 1; i <= 1000; ++i) {
+    PoolActivity row = activity(5, 1);
+    if (i <= 100) row.waits.add(std::chrono::milliseconds(i));
+    timeline->record(kStart + 10 * i, 10, {row});
+  }
+  const Waits& waits = timeline->buckets(0).front()->rows[0].waits;
+  EXPECT_EQ(waits.histogram.count(), 100);
+  EXPECT_NEAR(waits.quantile(0.5), 0.05, 0.005);
+  EXPECT_DOUBLE_EQ(waits.quantile(0.99), 0.1);
+}
+
 TEST(Timeline, ForgetsTheOldestDays) {
   const auto timeline = std::make_unique<Timeline>();
   const auto end = kStart + 10 * kDay;

@@ -97,6 +97,20 @@ TEST(Sizing, FollowsTheRateWhenConnectionsAreToSpare) {
   EXPECT_STREQ(bottleneck_of(sizing), "demand");
 }
 
+// 55 connections, a quarter of the time unused, whose transactions wait for a 2.6 ms flush.
+TEST(Sizing, TellsSessionsThatLeaveAFlushTogetherFromSpareOnes) {
+  const auto starved_at = [](double machine_busy) {
+    auto load = second_of(55, 15000, 0.00008, 0, true);
+    load[M::commit] = load[M::quick_commit] = 0.0026 * 15000;
+    load[M::in_server] = load[M::hold] = load[M::busy] = load[M::in_server] + load[M::commit];
+    load[M::between] -= load[M::commit];
+    load[M::machine_busy] = machine_busy;
+    return size_of(load).starved();
+  };
+  EXPECT_TRUE(starved_at(0.6));
+  EXPECT_FALSE(starved_at(0.1));
+}
+
 TEST(Sizing, OneHotRowNeedsFewConnectionsHoweverLongItIsHeld) {
   auto load = second_of(100, 98, 0.0002, 0.01, false);
   load[M::run_queue] = load[M::wakeups] = 0;

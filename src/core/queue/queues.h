@@ -29,7 +29,7 @@ struct alignas(64) Line {
   int head = kNone;
   int tail = kNone;
   uint64_t last_used = 0;
-  Duration credit{};  // grows while transactions are briefer than Queues::kBrief
+  Duration credit{};          // grows while transactions are briefer than Queues::kBrief
   Duration statement_time{};  // a moving average
   WaitStats stats;
 };

@@ -127,7 +127,12 @@ bool is_saturated(const Load& load, const Workload& w) {
   // A burst on open connections begins and ends with a second that is partly idle.
   if (mean(load, M::saturated_seconds) > 0.6) return true;
   const double unused = load.per(M::sessions, M::transactions) - load.per(M::hold, M::transactions);
-  return std::max(each(load, M::between), unused) < 3 * turnaround_of(load) + 0.1 * w.hold;
+  // Those who share a flush come back together, and then wait their turn in the client: on average
+  // for half of the time that the machine is busy with the whole pool.
+  const double in_batches = std::min(w.hold > 0 ? each(load, M::commit) / w.hold : 0, 1.0);
+  const double batch_wait = 0.5 * in_batches * mean(load, M::machine_busy) * (w.hold + unused);
+  return std::max(each(load, M::between), unused) <
+         3 * turnaround_of(load) + 0.1 * w.hold + batch_wait;
 }
 
 void find_demand(const Load& load, Workload& w) {
