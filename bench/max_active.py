@@ -14,9 +14,11 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable, Iterator, Optional
+from typing import Any, Callable, Iterator
 
-from common import PgbenchResult, allow_many_files, interleave, pgbench, print_ratios
+import plot
+from common import (PgbenchResult, allow_many_files, interleave, pgbench, print_ratios,
+                    print_small_differences)
 from harness import Endpoint, PgBouncer, Server, wait_for
 from loads import SCALE
 
@@ -58,6 +60,11 @@ class Comparison:
         self.stock = stock
         self.queued = queued
         self.options = options
+        self.results: dict[str, dict[str, list[float]]] = {}
+
+    def show(self, title: str, samples: dict[str, list[float]], peer: str) -> None:
+        self.results[title] = samples
+        print_ratios(title, samples, peer)
 
     def limit(self, role: str, max_active: int) -> None:
         self.queued.sql("ALTER ROLE app RESET ALL; ALTER ROLE reports RESET ALL")
@@ -90,10 +97,10 @@ class Comparison:
                 POOLER: lambda: run(pooler, pooler),
                 f"{POOLER}, lookups direct": lambda: run(self.stock, pooler),
             }, self.options.repeats)
-        print_ratios("lookup p99, ms", {
+        self.show("lookup p99, ms", {
             name: [lookups.percentile(99) for lookups, _ in runs] for name, runs in results.items()
         }, QUEUE)
-        print_ratios("heavy queries/s", {
+        self.show("heavy queries/s", {
             name: [heavy.tps for _, heavy in runs] for name, runs in results.items()}, STOCK)
 
     def crowd(self, script: str) -> None:
@@ -110,23 +117,20 @@ class Comparison:
                         QUEUE: lambda: run(self.queued, self.queued),
                         POOLER: lambda: run(pooler, self.stock)}
             results = interleave(variants, self.options.repeats)
-        print_ratios(f"{script}, tps", {
+        self.show(f"{script}, tps", {
             name: [run.tps for run in runs] for name, runs in results.items()}, STOCK)
-        print_ratios(f"{script}, p99 in ms", {
+        self.show(f"{script}, p99 in ms", {
             name: [run.percentile(99) for run in runs] for name, runs in results.items()}, STOCK)
 
     def overhead(self) -> None:
-        def run(server: Server, max_active: Optional[int]) -> float:
-            if max_active is not None:
-                self.limit("app", max_active)
-            return pgbench(server, "--select-only", "--client=8", "--jobs=2", "--time=1",
-                           user="app").tps
+        def run(max_active: int) -> float:
+            self.limit("app", max_active)
+            return pgbench(self.queued, "--select-only", "--client=8", "--jobs=2",
+                           "--transactions=600", user="app").tps
 
-        print_ratios("select-only, 8 clients, tps", interleave({
-            STOCK: lambda: run(self.stock, None),
-            "no limit": lambda: run(self.queued, 0),
-            "max_active = 16": lambda: run(self.queued, 16),
-        }, self.options.repeats * self.options.seconds), "no limit")
+        print_small_differences("select-only, 8 clients, tps", [interleave({
+            "no limit": lambda: run(0), "max_active = 16": lambda: run(16)}, 10)
+            for _ in range(4 * self.options.repeats)], "no limit")
 
 
 CASES: dict[str, Callable[[Comparison], None]] = {
@@ -142,15 +146,19 @@ def main() -> None:
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--case", action="append", choices=CASES, help="default: all")
     parser.add_argument("--seconds", type=int, default=4)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--clients", type=int, default=800)
     parser.add_argument("--limit", type=int, help="max_active and the pool's size")
+    parser.add_argument("--plot", type=Path, help="an SVG or PNG file to draw the results in")
     options = parser.parse_args()
     allow_many_files()
     with loaded_server(False, options.clients) as stock, \
             loaded_server(True, options.clients) as queued:
+        comparison = Comparison(stock, queued, options)
         for case in options.case or CASES:
-            CASES[case](Comparison(stock, queued, options))
+            CASES[case](comparison)
+    if options.plot:
+        plot.bars(options.plot, comparison.results, QUEUE)
 
 
 if __name__ == "__main__":

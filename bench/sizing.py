@@ -6,8 +6,10 @@ import functools
 import re
 import statistics
 import subprocess
+from pathlib import Path
 from typing import Iterator
 
+import plot
 from common import interleave, print_table
 from harness import Server, program
 from loads import FURTHER_LOADS, LOADS, SCALE, Client, Load
@@ -63,7 +65,9 @@ def recommendations(server: Server, load: Load, size: int, rounds: int, seconds:
     return sizes
 
 
-def measure(server: Server, load: Load, options: argparse.Namespace) -> None:
+def measure(server: Server, load: Load,
+            options: argparse.Namespace) -> tuple[dict[int, float], list[int]]:
+    """Returns the throughput at each size, and the two recommended sizes."""
     cores = server.value("SELECT cores FROM pool_manager.cores()")
     with beside_neighbour(server, load):
         paths = {
@@ -87,17 +91,20 @@ def measure(server: Server, load: Load, options: argparse.Namespace) -> None:
     print_table([load.name, "size", "of best", "to smallest good size"], [
         [name, " > ".join(map(str, path)), f"{rates[path[-1]] / best:.0%}",
          f"{path[-1] / knee:.1f}"] for name, path in paths.items()])
+    return rates, [path[-1] for name, path in paths.items() if name.startswith("from")]
 
 
 def main() -> None:
     names = [load.name for load in LOADS + FURTHER_LOADS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--load", action="append", choices=names, help="default: all")
-    parser.add_argument("--observe", type=int, default=10, help="seconds before each advice")
-    parser.add_argument("--seconds", type=int, default=4, help="for each size, at least 3")
-    parser.add_argument("--repeats", type=int, default=1, help="of the sweep")
+    parser.add_argument("--observe", type=int, default=7, help="seconds before each advice")
+    parser.add_argument("--seconds", type=int, default=2, help="for each size, at least 2")
+    parser.add_argument("--repeats", type=int, default=5, help="of the sweep")
+    parser.add_argument("--plot", type=Path, help="an SVG or PNG file to draw the results in")
     options = parser.parse_args()
 
+    results = {}
     with Server(SETTINGS) as server:
         server.sql("CREATE EXTENSION pool_manager")
         server.pgbench("-i", "-q", f"-s{SCALE}")
@@ -110,7 +117,9 @@ def main() -> None:
                     f"CREATE ROLE {client.name} LOGIN IN ROLE pg_read_all_data, pg_write_all_data")
                 for setting in client.settings:
                     server.sql(f"ALTER ROLE {client.name} SET {setting}")
-            measure(server, load, options)
+            results[load.name] = measure(server, load, options)
+    if options.plot:
+        plot.sweeps(options.plot, results)
 
 
 if __name__ == "__main__":
