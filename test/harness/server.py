@@ -173,7 +173,8 @@ class Server(Endpoint):
         shutil.rmtree(self.directory, ignore_errors=True)
 
     def _write_configuration(self, name: str, text: str) -> None:
-        self.write_file(f"data/{name}", text)
+        # In one step: a process may still be reading it for the last reload.
+        self.write_file("data/next.conf", text).replace(self.data / name)
         if self.running:
             self.reload()
 

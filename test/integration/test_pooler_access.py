@@ -152,9 +152,9 @@ def test_a_rule_that_pgbouncer_cannot_express_fails_closed(server, pooler, role,
     name = role(settings=POOLED)
     server.set_hba(f"{ADMIN}local all all trust\nhost all all 127.0.0.1/32 trust\n"
                    f"host all {name} {rule}\nhost all all all trust\n")
-    pooler.wait_until_admitted(name)
-    assert first_answer(pooler, name, source="127.0.0.2") is None
     finding = pooler.wait_for_finding("pooler_hba_rule")
+    wait_for(lambda: [first_answer(pooler, name, source=source)
+                      for source in ("127.0.0.1", "127.0.0.2")] == [0, None], "the new rules")
     assert finding["subject"] == "line 4 of pg_hba.conf"
     server.sql(finding["fix"])
 
