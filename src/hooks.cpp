@@ -72,7 +72,7 @@ PlannedStmt* plan(Arguments... arguments) {
 template <class... Rest>
 [[gnu::flatten]] void run_executor(QueryDesc* query, Rest... rest) {
   begin_statement();
-  pass_gate();
+  pass_gate(query);
   const int depth = session_state::enter_statement();
   next_run(query, rest...);
   session_state::leave_statement(depth, query);

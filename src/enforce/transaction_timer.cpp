@@ -5,6 +5,7 @@
 #include "enforce/clamp.h"
 #include "enforce/sentence.h"
 #include "platform/compat.h"
+#include "platform/utility_hook.h"
 #include "policy/publish.h"
 #include "sessions/registry.h"
 #include "sessions/tracking.h"
@@ -57,7 +58,12 @@ void expire() {
 
 }  // namespace
 
-void install_transaction_timer() { on_policy_adopted.add(arm); }
+void install_transaction_timer() {
+  on_policy_adopted.add(arm);
+  after_utility.add([](NodeTag statement) {
+    if (statement == T_VariableSetStmt && me.activity != nullptr) arm_transaction_timer();
+  });
+}
 
 void arm_transaction_timer() {
   const int limit = session_transaction_timeout();

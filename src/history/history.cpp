@@ -37,12 +37,12 @@ core::PoolActivity activity_of(const PoolInterval& pool, double seconds) {
 }
 
 void record(const LastInterval& interval) {
-  const Span<core::Waits> waits = take_pool_waits();
+  const Span<PoolWaits> waits = take_pool_waits();
   guarded([&] {
     std::vector<core::PoolActivity> rows;
     for (const PoolInterval& pool : interval.pools) {
       core::PoolActivity row = activity_of(pool, interval.seconds);
-      row.waits = waits[pool.pool];
+      if (waits[pool.pool].pool == pool.id) row.waits = waits[pool.pool].waits;
       if (row.activity.values != core::Tally<A>{}.values) rows.push_back(row);
     }
     timeline->record(interval.end, interval.seconds, rows);

@@ -5,6 +5,8 @@
 
 extern "C" {
 #include "catalog/pg_auth_members.h"
+#include "nodes/execnodes.h"
+#include "nodes/nodeFuncs.h"
 #include "nodes/parsenodes.h"
 #include "storage/proc.h"
 #include "storage/procsignal.h"
@@ -83,6 +85,15 @@ inline Span<const Oid> fast_path_relations() {
   return {MyProc->fpRelId, static_cast<size_t>(FastPathLockSlotsPerBackend())};
 #else
   return {MyProc->fpRelId, FP_LOCK_SLOTS_PER_BACKEND};
+#endif
+}
+
+inline bool walk_children(PlanState* node, bool (*visit)(PlanState*, void*)) {
+#if PG_VERSION_NUM >= 160000
+  return planstate_tree_walker(node, visit, nullptr);
+#else
+  return planstate_tree_walker(
+      node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(visit)), nullptr);
 #endif
 }
 

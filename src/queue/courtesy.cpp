@@ -1,50 +1,67 @@
 #include "queue/courtesy.h"
 
-#include "platform/usage.h"
+#include "platform/compat.h"
 #include "queue/places.h"
 #include "sessions/registry.h"
-#include "sessions/snapshot.h"
 
 #include <sched.h>
-
-extern "C" {
-#include "utils/timeout.h"
-}
 
 namespace pool_manager {
 namespace {
 
-constexpr int kIntervalMilliseconds = 1;
-constexpr double kLeastWork = 100e-6;  // seconds of CPU in an interval
+constexpr Duration kInterval = std::chrono::microseconds(500);
+constexpr int kLongestStride = 1024;
 
-TimeoutId timer = MAX_TIMEOUTS;
-Usage last;
+// The clock is read only every `stride` rows, which is kept at a few times an interval.
+int stride = 1;
+int rows_left = 1;
+Time looked_at;
+Time offered_at;
 
 bool is_wanted() {
   const int line = me.activity != nullptr ? queues.seat(me.slot).place.load() : core::kNone;
   return line != core::kNone && queues.line(line).heavy && queues.line(line).waiting > 0;
 }
 
-// Signals must not go on interrupting a sleep, least of all one in a function's own system call.
-bool is_asleep() {
-  if (core::is_client_wait(classify_wait(MyProc->wait_event_info))) return true;
-  const Usage before = std::exchange(last, read_usage());
-  return last.sleeps != before.sleeps && last.cpu - before.cpu < kLeastWork;
+void look_at_clock() {
+  const Time now = current_time();
+  const bool soon = now - std::exchange(looked_at, now) < kInterval / 8;
+  rows_left = stride = std::clamp(soon ? stride * 2 : stride / 2, 1, kLongestStride);
+  if (std::chrono::abs(now - offered_at) < kInterval) return;
+  if (InterruptHoldoffCount == 0 && is_wanted()) sched_yield();
+  looked_at = offered_at = current_time();
 }
 
-void offer_core() {
-  if (!is_wanted() || is_asleep()) return;
-  sched_yield();
-  enable_timeout_after(timer, kIntervalMilliseconds);
+TupleTableSlot* next_row(PlanState* node) {
+  if (--rows_left == 0) look_at_clock();
+  return node->ExecProcNodeReal(node);
+}
+
+Datum filter_row(ExprState* wrapper, ExprContext* context, bool* is_null) {
+  if (--rows_left == 0) look_at_clock();
+  auto* filter = static_cast<ExprState*>(wrapper->evalfunc_private);
+  return filter->evalfunc(filter, context, is_null);
+}
+
+// Every row starts at a leaf of the plan. A filtered scan may read many before it returns one.
+bool count_rows(PlanState* node, void* /*context*/) {
+  if (IsA(node, SeqScanState) && node->qual != nullptr) {
+    if (node->qual->evalfunc == filter_row) return false;
+    ExprState& wrapper = allocate<ExprState>(1, node->state->es_query_cxt)[0];
+    wrapper = *node->qual;
+    wrapper.evalfunc = filter_row;
+    wrapper.evalfunc_private = std::exchange(node->qual, &wrapper);
+  } else if (node->instrument == nullptr &&
+             (outerPlanState(node) == nullptr || IsA(node, BitmapHeapScanState))) {
+    node->ExecProcNode = next_row;
+  }
+  return compat::walk_children(node, count_rows);
 }
 
 }  // namespace
 
-void begin_courtesy() {
-  if (!is_wanted()) return;
-  if (timer == MAX_TIMEOUTS) timer = RegisterTimeout(USER_TIMEOUT, offer_core);
-  last = read_usage();
-  enable_timeout_after(timer, kIntervalMilliseconds);
+void make_courteous(QueryDesc* query) {
+  if (is_wanted()) count_rows(query->planstate, nullptr);
 }
 
 }  // namespace pool_manager

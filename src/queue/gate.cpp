@@ -85,7 +85,6 @@ void wait_in_begin() {
     }
     passage.entered = wait_for_place();
   }
-  if (entry == Entry::Work) begin_courtesy();
   return true;
 }
 
@@ -130,6 +129,11 @@ void install_gate() {
 }
 
 void pass_gate() { pass(Entry::Work); }
+
+void pass_gate(QueryDesc* query) {
+  pass(Entry::Work);
+  if (passage.statements > 0) make_courteous(query);
+}
 
 void note_turn_over() {
   passage.transaction_ended = true;

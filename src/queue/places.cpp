@@ -91,8 +91,8 @@ void install_places() {
   on_reset_stats.add(reset_statistics);
 }
 
-Span<core::Waits> take_pool_waits() {
-  const Span<core::Waits> taken = allocate<core::Waits>(pool_capacity());
+Span<PoolWaits> take_pool_waits() {
+  const Span<PoolWaits> taken = allocate<PoolWaits>(pool_capacity());
   with_lock(queue_lock, LW_EXCLUSIVE,
             [&] { std::swap_ranges(taken.begin(), taken.end(), pool_waits); });
   return taken;

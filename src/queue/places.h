@@ -17,15 +17,21 @@ struct alignas(64) QueueMember {
   bool present;            // between login and logout; under the lock
 };
 
+// The entry of a pool can go to another at any time, so this names the one that waited.
+struct PoolWaits {
+  core::Scope pool;
+  core::Waits waits;
+};
+
 inline core::Queues queues;
 inline QueueMember* queue_members = nullptr;
-inline core::Waits* pool_waits = nullptr;  // by pool, since they were last taken; under the lock
+inline PoolWaits* pool_waits = nullptr;  // by pool, since they were last taken; under the lock
 inline LWLock* queue_lock = nullptr;
 
 void install_places();
 
 // Takes the lock.
-Span<core::Waits> take_pool_waits();
+Span<PoolWaits> take_pool_waits();
 
 // Does nothing for core::kNone.
 void wake_session(int slot);

@@ -4,7 +4,7 @@
 #include "platform/compat.h"
 #include "platform/guard.h"
 #include "queue/places.h"
-#include "sessions/registry.h"
+#include "sessions/pools.h"
 
 extern "C" {
 #include "libpq/libpq.h"
@@ -62,6 +62,14 @@ bool await_turn(Time start) {
   return true;
 }
 
+// Needs the lock.
+void count_for_pool(Duration waited) {
+  const int pool = me.activity->pool;
+  const core::Scope scope = pool != kOtherPool ? me.scope : core::Scope{};
+  if (!(pool_waits[pool].pool == scope)) pool_waits[pool] = {scope, {}};
+  pool_waits[pool].waits.add(waited);
+}
+
 struct Outcome {
   Time at;
   core::Scope queue;
@@ -78,7 +86,7 @@ Outcome end_wait(Time start, int first_line, bool timed_out) {
     index = queues.seat(me.slot).line;
     core::Line& line = queues.line(index != kNone ? index : first_line);
     line.stats.record(waited, outcome.at);
-    pool_waits[me.activity->pool].add(waited);
+    count_for_pool(waited);
     line.stats.timed_out += timed_out ? 1 : 0;
     outcome.queue = line.scope;
     outcome.limit = line.limit;

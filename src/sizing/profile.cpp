@@ -2,10 +2,10 @@
 #include "sizing/profile.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/latencies.h"
-#include "platform/usage.h"
 #include "sessions/pools.h"
 
 extern "C" {
@@ -29,6 +29,12 @@ struct Profile {
   core::Load load;
   core::Latencies between;
   core::Latencies commit;
+};
+
+// Running totals that the kernel keeps for this process.
+struct Usage {
+  double cpu = 0;
+  double wakeups = 0;
 };
 
 Profile* inboxes = nullptr;
@@ -58,6 +64,16 @@ struct {
   bool lasting = false;  // it has lived to its first regular report
   bool local = false;
 } own;
+
+Usage read_usage() {
+  rusage spent{};
+  getrusage(RUSAGE_SELF, &spent);
+  const auto seconds = [](timeval time) {
+    return seconds_in(std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec));
+  };
+  return {seconds(spent.ru_utime) + seconds(spent.ru_stime),
+          static_cast<double>(spent.ru_nvcsw + spent.ru_nivcsw)};
+}
 
 // The seconds spent runnable but not running, or 0 if the kernel does not say.
 double read_run_queue() {

@@ -243,3 +243,10 @@ def test_a_migration_may_lift_its_lock_limit_and_nothing_else(server, role, tabl
     writer.execute("COMMIT")
     assert index.error() is None
     server.sql(f"ALTER TABLE {table} OWNER TO postgres")
+
+
+def test_a_privileged_session_can_tighten_the_transaction_that_it_is_in(server, enforced):
+    session = server.connect(enforced("SUPERUSER", transaction_timeout="1min"))
+    session.execute("BEGIN; SET LOCAL pool_manager.transaction_timeout = '50ms'")
+    with pytest.raises(psycopg.Error, match="transaction timeout"):
+        session.execute("SELECT pg_sleep(30)")

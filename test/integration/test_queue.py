@@ -3,7 +3,6 @@
 import select
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 from harness import wait_for
@@ -275,18 +274,32 @@ def test_sizing_does_not_count_the_wait_as_work(server, limited):
     assert held.total_seconds() * rate == pytest.approx(1, abs=0.3)
 
 
-def test_a_holder_that_sleeps_is_not_woken_to_offer_its_core(server, limited, gate):
+def test_a_query_that_offers_its_core_gives_the_same_rows(server, limited, gate):
+    query = """
+        WITH RECURSIVE steps (n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM steps WHERE n < 300)
+        SELECT count(*), sum((SELECT max(attnum) FROM pg_attribute WHERE attrelid = c.oid))
+        FROM (SELECT oid FROM pg_class WHERE relname LIKE 'pg_a%' UNION ALL SELECT 1259) c, steps
+        WHERE c.oid::int % 7 <> n % 7"""
     app = limited(1)
-    holder = gate.hold(app)
-    sleeper = send(server, app, "SELECT pg_sleep(0.5)")
-    wait_until_queued(server, sleeper)
-    last = send(server, app, "SELECT 1")
-    wait_until_queued(server, last)
+    holder, session = gate.hold(app), server.connect(app)
+    with ThreadPoolExecutor() as background:
+        result = background.submit(lambda: session.execute(query).fetchall())
+        wait_for(lambda: counts(server, app) == (1, 1))
+        last = send(server, app, "SELECT 1")
+        wait_until_queued(server, last)
+        gate.open(holder, last)
+        assert result.result() == server.rows(query)
 
-    def sleeps():
-        status = Path(f"/proc/{sleeper.backend_pid}/status").read_text()
-        return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
 
-    before = sleeps()
-    gate.open(holder, sleeper, last)
-    assert sleeps() - before < 20
+def test_the_waits_of_a_dropped_role_do_not_pass_to_the_next(server, limited, role, gate):
+    app = limited(1)
+    holder, waiter = gate.hold(app), send(server, app, "SELECT 1")
+    wait_until_queued(server, waiter)
+    gate.open(holder, waiter)
+    server.close_clients()
+    wait_for(lambda: not server.rows("SELECT FROM pg_stat_activity WHERE usename = %s", [app]))
+    server.sql(f"DROP ROLE {app}")
+    newcomer = role()
+    with server.connect(newcomer):
+        assert set(wait_for(lambda: server.column(
+            "SELECT wait_p50 FROM pool_manager.history WHERE rolname = %s", [newcomer]))) == {None}
