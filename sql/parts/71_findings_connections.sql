@@ -80,9 +80,15 @@ SELECT CASE WHEN (SELECT sum((active - lock_waiting - queued) * extract(epoch FR
             ELSE role_fix(rolname, 'pool_manager.max_active',
                           greatest(1, floor(2 * cores) - (everyone - own),
                                    (SELECT sum(recommended) FROM pool_sizes
-                                    WHERE pool_sizes.rolname = busiest.rolname))::text) END
+                                    WHERE pool_sizes.rolname = busiest.rolname))::text,
+                          -- A limit for that database would outrank one on the role.
+                          (SELECT datname FROM baselines
+                           WHERE (rolname, datname) = (busiest.rolname, busiest.datname)
+                             AND setting = 'pool_manager.max_active' AND source ^@ 'role')) END
 FROM server,
-     (SELECT rolname, count(*) AS own, sum(count(*)) OVER () AS everyone FROM read_sessions()
+     (SELECT rolname, mode() WITHIN GROUP (ORDER BY datname) AS datname, count(*) AS own,
+             sum(count(*)) OVER () AS everyone
+      FROM read_sessions()
       WHERE state = 'active' AND queued_for IS NULL AND pid <> pg_backend_pid()
         AND wait_event_type IS DISTINCT FROM 'Lock'
       GROUP BY rolname ORDER BY own DESC LIMIT 1) AS busiest
@@ -94,6 +100,7 @@ SELECT 'notice', 'missing_application_name', rolname,
               rolname, counted(sum(total), 'session')),
        role_fix(rolname, 'application_name', rolname) || ' /* applies to new sessions */'
 FROM connections WHERE coalesce(application_name, '') = '' GROUP BY rolname
+HAVING to_regrole(quote_ident(rolname)) IS NOT NULL
 
 UNION ALL
 SELECT 'notice', 'no_monitoring_reserve', coalesce(rolname, 'server'),

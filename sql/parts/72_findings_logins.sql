@@ -15,7 +15,9 @@ SELECT severity, code, rolname::text,
               'which a pooler avoids', rolname, application_name, symptom),
        concat_ws(' ', role_fix(rolname, 'pool_manager.pool_mode', 'transaction'),
                  CASE port WHEN '0' THEN system_fix('pool_manager.pooler_port', '6432') END,
-                 format('/* then connect it to port %s */', coalesce(nullif(port, '0'), '6432')))
+                 format('/* %sthen connect it to port %s */',
+                        CASE port WHEN '0' THEN 'PgBouncer must be installed, and the port free; ' END,
+                        coalesce(nullif(port, '0'), '6432')))
 FROM pooler, roles,
      LATERAL (SELECT last_minute - count(*) AS gone FROM read_sessions() AS open
               WHERE open.rolname = roles.rolname

@@ -6,15 +6,25 @@ orders (shorter, longer) AS (VALUES
     ('statement_timeout', 'pool_manager.transaction_timeout'),
     ('idle_in_transaction_session_timeout', 'pool_manager.transaction_timeout')),
 -- A 0 on the role or its group is a choice; one in postgresql.conf is the lack of a timeout.
+-- Settings for single databases cover a role if they do so wherever it has connected.
+used AS (SELECT rolname, datname FROM totals),
 covered AS (
     SELECT rolname,
-           bool_or(setting = 'statement_timeout') AS statement,
-           bool_or(setting = 'idle_in_transaction_session_timeout') AS idle,
-           bool_or(setting = 'pool_manager.baseline' AND value = 'exempt') AS exempt
-    FROM (SELECT rolname, setting, value FROM settings
-          WHERE value <> '0' OR source ~ '^(role|group)'
+           bool_or(setting = 'statement_timeout' AND datname IS NULL)
+               OR count(datname) FILTER (WHERE setting = 'statement_timeout')
+                  >= greatest(count(*) FILTER (WHERE setting = 'used'), 1) AS statement,
+           bool_or(setting = 'idle_in_transaction_session_timeout' AND datname IS NULL)
+               OR count(datname) FILTER (WHERE setting = 'idle_in_transaction_session_timeout')
+                  >= greatest(count(*) FILTER (WHERE setting = 'used'), 1) AS idle,
+           bool_or(setting = 'pool_manager.baseline' AND value = 'exempt') AS exempt,
+           max(duration) FILTER (WHERE setting = 'lock_timeout') AS lock
+    FROM (SELECT rolname, datname, setting, value, duration FROM settings
+          WHERE (value <> '0' OR source ~ '^(role|group)')
+            AND (datname IS NULL OR (rolname, datname) IN (TABLE used))
           UNION ALL
-          SELECT rolname, 'login', NULL FROM pg_roles
+          SELECT rolname, NULL, 'used', NULL, NULL FROM used
+          UNION ALL
+          SELECT rolname, NULL, 'login', NULL, NULL FROM pg_roles
           WHERE rolcanlogin AND NOT rolsuper AND NOT rolreplication) AS facts
     GROUP BY rolname HAVING bool_or(setting = 'login')),
 -- Each pair of timeouts as it stands for a role, and in each database where one of them differs.
@@ -22,11 +32,12 @@ pairs AS (
     SELECT rolname, datname, shorter, longer,
            coalesce(short, max(short) FILTER (WHERE datname IS NULL) OVER role) AS short,
            coalesce(long, max(long) FILTER (WHERE datname IS NULL) OVER role) AS long,
-           inherited
+           shared_source
     FROM (SELECT rolname, datname, shorter, longer,
                  max(duration) FILTER (WHERE setting = shorter) AS short,
                  max(duration) FILTER (WHERE setting = longer) AS long,
-                 count(*) = 2 AND min(source) = max(source) AND min(source) ^@ 'group' AS inherited
+                 CASE WHEN count(*) = 2 AND min(source) = max(source) THEN min(source)
+                      ELSE '' END AS shared_source
           FROM settings JOIN orders ON setting IN (shorter, longer)
           GROUP BY rolname, datname, shorter, longer) AS stated
     WINDOW role AS (PARTITION BY rolname, shorter, longer))
@@ -37,20 +48,28 @@ SELECT 'notice', 'role_without_timeouts', rolname::text,
               concat_ws(' and no ', CASE WHEN NOT statement THEN 'statement_timeout' END,
                         CASE WHEN NOT idle THEN 'idle_in_transaction_session_timeout' END)),
        CASE WHEN statement THEN role_fix(rolname, 'idle_in_transaction_session_timeout', '30s')
-            WHEN idle THEN role_fix(rolname, 'statement_timeout', '5s')
+            WHEN idle THEN role_fix(rolname, 'statement_timeout', format_timeout(
+                least(greatest(5000, extract(epoch FROM lock) * 2000), 2e9)::integer))
             ELSE format('SELECT pool_manager.set_baseline(%L);', rolname) END
            || ' /* see preview_baseline first */'
 FROM covered WHERE NOT exempt AND NOT (statement AND idle)
 
 UNION ALL
--- A pair that comes from one group is reported for the group, not for each member.
+-- A pair that comes from one group or from the server is reported there, not for each role.
 SELECT 'warning', 'timeouts_out_of_order', rolname,
        format('%s (%s) of role "%s"%s is not below its %s (%s), so it never fires',
               shorter, format_age(short), rolname, ' in database "' || datname || '"', longer,
               format_age(long)),
        role_fix(rolname, shorter,
                 format_timeout(greatest(1, extract(epoch FROM long) * 500)::integer), datname)
-FROM pairs WHERE long > '0' AND short >= long AND NOT inherited
+FROM pairs WHERE long > '0' AND short >= long AND shared_source !~ '^(group|postgresql)'
+
+UNION ALL
+SELECT DISTINCT 'warning', 'timeouts_out_of_order', 'server',
+       format('%s (%s) of the server is not below its %s (%s), so it never fires',
+              shorter, format_age(short), longer, format_age(long)),
+       system_fix(shorter, format_timeout(greatest(1, extract(epoch FROM long) * 500)::integer))
+FROM pairs WHERE long > '0' AND short >= long AND shared_source ^@ 'postgresql'
 
 UNION ALL
 -- PostgreSQL gives a member none of its groups' settings. Under `enforce` we pass on the timeouts.

@@ -35,6 +35,7 @@ WHERE CASE WHEN xmin_age IS NOT NULL
                 AND transaction_age >= CASE WHEN xmin_age >= 10000000 THEN 3 ELSE 30 END * brief
            THEN rolname NOT IN (SELECT rolname FROM unhurried)
                 AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum) END
+  AND wait_event_type IS DISTINCT FROM 'Lock'  -- then its blocker is the one to name
   AND pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM idle WHERE severity <> 'notice')
 
 UNION ALL

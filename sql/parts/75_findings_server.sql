@@ -10,6 +10,9 @@ FROM status LEFT JOIN server_facts() ON true,
                  coalesce('last took a sample ' || format_age(sample_age) || ' ago',
                           'has never run')),
           coalesce('SELECT pg_terminate_backend(' || worker_pid || '); /* it starts again */',
+                   CASE WHEN sample_age IS NOT NULL
+                        THEN 'SELECT worker_pid FROM pool_manager.status; /* it has ended and starts '
+                             'again in a second; if it keeps ending, the log says why */' END,
                    format('ALTER SYSTEM SET max_worker_processes = %s; /* then restart, unless '
                           'the log shows another cause */',
                           current_setting('max_worker_processes')::integer + 2))),

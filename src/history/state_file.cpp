@@ -16,6 +16,7 @@
 
 extern "C" {
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "access/xlog.h"
 #include "storage/fd.h"
@@ -47,6 +48,7 @@ bool new_file_waits = false;  // in the worker
 // Returns what is wrong with the file, or nothing.
 std::string load_state(off_t size, std::vector<core::Event>& events) {
   try {
+    if (access(kPath, R_OK) != 0) return std::string("it cannot be read: ") + strerror(errno);
     core::require_intact(size <= kLargestFile, "it is too large");
     const std::string file = core::read_file(kPath);
     const auto sections = core::open_state(file, kSectionCount);

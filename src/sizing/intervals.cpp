@@ -27,7 +27,8 @@ PoolerQueue* queues = nullptr;
 
 // The worker's own.
 Span<Census> census;
-int ticks = 0;
+int samples = 0;
+bool census_is_old = false;  // an interval without a sample goes by the one before
 Time started;
 
 // Never below zero: totals fall for a moment between a reset and its callbacks.
@@ -80,31 +81,33 @@ void close_interval(Time now) {
     pool.pool = static_cast<int>(i);
     pool.id = totals[i].scope;
     pool.session_seconds = census[i].sums;
-    for (double& value : pool.session_seconds.values) value *= seconds / ticks;
+    for (double& value : pool.session_seconds.values) value *= seconds / samples;
     pool.peak_sessions = census[i].peak_sessions;
     add_pooler_queue(pool, now);
   }
   on_interval({to_unix(now), seconds, {pools.begin(), used}});
 }
 
-void start_interval(Time now) {
-  std::fill(census.begin(), census.end(), Census{});
-  ticks = 0;
-  started = now;
-}
-
 void finish_interval(Time now) {
-  if (now > started && ticks > 0) {
+  if (now > started && samples > 0) {
     with_lock(measurement_lock, LW_EXCLUSIVE, [&] { close_interval(now); });
   }
-  start_interval(now);
+  started = now;
+  census_is_old = true;
+}
+
+void sample(Span<const Session> sessions) {
+  if (std::exchange(census_is_old, false)) {
+    std::fill(census.begin(), census.end(), Census{});
+    samples = 0;
+  }
+  take_census(sessions, census);
+  samples += 1;
 }
 
 void follow_tick(Tick& tick) {
-  if (!tick.sampled) return;
-  take_census(tick.sessions, census);
-  ticks += 1;
-  if (std::chrono::abs(tick.now - started) > kInterval - kTickInterval / 2)
+  if (tick.sampled) sample(tick.sessions);
+  if (tick.regular && std::chrono::abs(tick.now - started) > kInterval - kTickInterval / 2)
     finish_interval(tick.now);
 }
 
@@ -122,14 +125,12 @@ void install_intervals() {
   request_shared<queues>("pool_manager pooler queues", pool_capacity());
   request_lock("pool_manager_measurements", &measurement_lock);
   on_worker_start.add([] {
-    MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
-    census = allocate<Census>(pool_capacity());
-    MemoryContextSwitchTo(outer);
-    start_interval(current_time());
+    census = allocate<Census>(pool_capacity(), TopMemoryContext);
+    started = current_time();
   });
   on_worker_tick.add(follow_tick);
   on_worker_stop.add([] {
-    ticks = std::max(ticks, 1);
+    samples = std::max(samples, 1);
     finish_interval(current_time());
   });
   on_reset_stats.add(reset_measurements);

@@ -177,8 +177,8 @@ void note_pause(Duration pause) {
   own.unreported.commit.add(taken.count());
 }
 
-double when_quick(const core::Latencies& latencies) {
-  return latencies.quantile(kQuickShare) * latencies.count();
+double at_quantile(const core::Latencies& latencies, double share) {
+  return latencies.quantile(share) * latencies.count();
 }
 
 }  // namespace
@@ -221,8 +221,9 @@ void collect_profile(int pool, core::Load& load) {
   Profile profile;
   with_lock(lock, LW_EXCLUSIVE, [&] { profile = std::exchange(inboxes[pool], {}); });
   load += profile.load;
-  load[Measure::quick_between] += when_quick(profile.between);
-  load[Measure::quick_commit] += when_quick(profile.commit);
+  load[Measure::quick_between] += at_quantile(profile.between, kQuickShare);
+  load[Measure::quick_commit] += at_quantile(profile.commit, kQuickShare);
+  load[Measure::slow_commit] += at_quantile(profile.commit, 1 - kQuickShare);
 }
 
 void pace_profiles(size_t sessions) {

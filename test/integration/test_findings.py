@@ -67,8 +67,10 @@ def test_a_mostly_idle_pool(server, role):
     cure(server, found)
 
 
-def test_more_active_sessions_than_twice_the_cores(server, role, background):
+@pytest.mark.parametrize("place", ["", "IN DATABASE postgres"])
+def test_more_active_sessions_than_twice_the_cores(server, role, background, place):
     app = role(settings={"pool_manager.queue_timeout": 0})
+    server.sql(f"ALTER ROLE {app} {place} SET pool_manager.max_active = 50")
     sessions = [server.connect(app) for _ in range(4)]
 
     def start_work():
@@ -124,6 +126,31 @@ def test_a_login_role_without_timeouts(server, role, settings):
     cure(server, finding(server, "role_without_timeouts", app))
     for name, value in settings.items():
         assert server.value(f"SHOW {name}", user=app) == value
+
+
+def test_a_database_covers_only_the_roles_that_keep_to_it(make_server):
+    server = make_server()
+    server.sql("CREATE ROLE app LOGIN; ALTER DATABASE template1 SET statement_timeout = '9s';"
+               "ALTER DATABASE template1 SET idle_in_transaction_session_timeout = '9s'")
+    assert findings(server, "role_without_timeouts", "app")
+    server.sql("SELECT", user="app", dbname="template1")
+    assert not findings(server, "role_without_timeouts", "app")
+    server.sql("SELECT", user="app")
+    assert findings(server, "role_without_timeouts", "app")
+
+
+def test_the_missing_timeout_is_put_in_order(server, role):
+    app = role(lock_timeout="10s", idle_in_transaction_session_timeout="1min")
+    cure(server, finding(server, "role_without_timeouts", app))
+    assert not findings(server, "timeouts_out_of_order", app)
+
+
+def test_the_servers_own_timeouts_in_the_wrong_order_are_one_finding(make_server):
+    server = make_server(lock_timeout="2min", statement_timeout="1min")
+    server.sql("CREATE ROLE one LOGIN; CREATE ROLE two LOGIN")
+    [found] = findings(server, "timeouts_out_of_order")
+    assert found["subject"] == "server"
+    cure(server, found)
 
 
 @pytest.mark.parametrize("shorter, longer", [
@@ -229,8 +256,13 @@ def test_a_fix_spares_the_next_transaction(server):
 
 def test_an_old_transaction_that_holds_back_vacuum(server, role, background):
     session = server.connect(role())
+    keeper, victim = server.connect(), server.connect(role())
+    keeper.execute("SELECT pg_advisory_lock(5)")
+    background(victim, "SELECT pg_advisory_xact_lock(5)")
+    wait_for(lambda: server.rows("TABLE pool_manager.blocking"))
     background(session, "SELECT pg_sleep(100)")
     cure(server, finding(server, "old_transaction", subject(session)))
+    assert not findings(server, "old_transaction", subject(victim))
 
 
 def test_a_forgotten_prepared_transaction(server, background):

@@ -141,3 +141,11 @@ def test_a_state_file_that_cannot_be_written_is_only_logged(make_server):
     server.wait_for_log('could not write file "pool_manager.state.new"')
     wait_for(lambda: recorded(server, "postgres"))
     assert server.value("SELECT worker_pid FROM pool_manager.status") == worker
+
+
+def test_counts_reach_history_between_two_distant_samples(make_server):
+    server = make_server({"pool_manager.sample_interval": "1min"})
+    server.sql("CREATE ROLE app LOGIN")
+    server.sql("SELECT", user="app")
+    wait_for(lambda: server.value(
+        "SELECT sum(transactions) = 1 FROM pool_manager.history WHERE rolname = 'app'"))

@@ -18,6 +18,8 @@ SELECT matches(reason, '^2000 transactions/s x 5 ms hold time = 10 busy', 'the r
 FROM pool_manager.plan_pool_size(2000, '5 MS');
 SELECT is(total, current_setting('max_connections')::int * 4 / 5, 'a plan stays in the budget')
 FROM pool_manager.plan_pool_size(1e9, '1 day');
+SELECT matches(reason, '80 connections carry at most 400 ', 'a plan beyond the budget is called so')
+FROM pool_manager.plan_pool_size(1000, '200ms');
 SELECT matches(reason, 'No pool size reaches', 'a plan beyond the cores is called so')
 FROM pool_manager.plan_pool_size(1e6, '1s', cpu_time => '1s');
 SELECT throws_ok($$SELECT pool_manager.plan_pool_size('NaN', '5ms')$$, '22023');

@@ -101,7 +101,7 @@ TEST(Sizing, FollowsTheRateWhenConnectionsAreToSpare) {
 TEST(Sizing, TellsSessionsThatLeaveAFlushTogetherFromSpareOnes) {
   const auto starved_at = [](double machine_busy) {
     auto load = second_of(55, 15000, 0.00008, 0, true);
-    load[M::commit] = load[M::quick_commit] = 0.0026 * 15000;
+    load[M::commit] = load[M::quick_commit] = load[M::slow_commit] = 0.0026 * 15000;
     load[M::in_server] = load[M::hold] = load[M::busy] = load[M::in_server] + load[M::commit];
     load[M::between] -= load[M::commit];
     load[M::machine_busy] = machine_busy;
@@ -109,6 +109,18 @@ TEST(Sizing, TellsSessionsThatLeaveAFlushTogetherFromSpareOnes) {
   };
   EXPECT_TRUE(starved_at(0.6));
   EXPECT_FALSE(starved_at(0.1));
+}
+
+// Arrivals at 1,000 a second join a flush that comes every 10 ms, so each connection can commit
+// only 100 times a second, although the luckiest commits take 1 ms.
+TEST(Sizing, CarriesTheRateWhenCommitsShareASlowFlush) {
+  auto load = second_of(40, 1000, 0.0001, 0, true);
+  load[M::commit] = 0.0055 * 1000;
+  load[M::quick_commit] = 0.001 * 1000;
+  load[M::slow_commit] = 0.0095 * 1000;
+  load[M::in_server] = load[M::hold] = load[M::busy] = load[M::in_server] + load[M::commit];
+  load[M::between] -= load[M::commit];
+  EXPECT_THAT(size_of(load).size, AllOf(Ge(11), Le(20)));
 }
 
 TEST(Sizing, OneHotRowNeedsFewConnectionsHoweverLongItIsHeld) {

@@ -32,6 +32,7 @@ enum class Measure {
   // Two of these as they are when nothing is in the way: a low quantile, times the count.
   quick_between = pause_count + kPausePlaces,
   quick_commit,
+  slow_commit,  // a high quantile, likewise
 
   // Sampled numbers of sessions, times the seconds for which each sample stands.
   sessions,

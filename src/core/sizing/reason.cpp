@@ -54,10 +54,14 @@ std::string hold_time(const Workload& w) {
   return " (" + text + ").";
 }
 
+std::string cores(const ServerCapacity& server) {
+  return number(server.hardware.cores) + (server.hardware.cores == 1 ? " core (" : " cores (") +
+         server.cores_source + ")";
+}
+
 std::string cores(const Sizing& s, const ServerCapacity& server) {
   const bool shared = s.cores < 0.99 * server.hardware.cores;
-  return (shared ? "this pool's " + number(s.cores) + " of " : "") + number(server.hardware.cores) +
-         " cores (" + server.cores_source + ")";
+  return (shared ? "this pool's " + number(s.cores) + " of " : "") + cores(server);
 }
 
 std::string capacity(const Sizing& s, const ServerCapacity& server) {
@@ -98,6 +102,12 @@ std::string budget(const Sizing& s, const ServerCapacity& server) {
          std::to_string(pool_budget(server)) +
          " (80% of max_connections = " + std::to_string(server.max_connections) +
          "), outside other roles' reservations and within the role's own limit.";
+}
+
+std::string shortfall(const Sizing& s) {
+  if (s.size >= s.wanted || s.size >= s.workload.rate * s.workload.hold) return "";
+  return " That falls short of the planned rate: " + std::to_string(s.size) +
+         " connections carry at most " + number(s.size / s.workload.hold) + " transactions/s.";
 }
 
 std::string instances_text(const Sizing& s, int instances) {
@@ -146,9 +156,8 @@ const char* bottleneck_of(const Sizing& sizing) {
 
 std::string reason_for_no_size(const ServerCapacity& server) {
   return kInsufficientData +
-         (": sizing needs up to ten seconds of traffic. Until then, start from " +
-          number(server.hardware.cores) + " cores (" + server.cores_source + ") x 2 + " +
-          number(server.hardware.disks) + " effective disk(s) = " +
+         (": sizing needs up to ten seconds of traffic. Until then, start from " + cores(server) +
+          " x 2 + " + number(server.hardware.disks) + " effective disk(s) = " +
           std::to_string(server.hardware.rule_of_thumb()) + " for the whole server.");
 }
 
@@ -173,7 +182,7 @@ std::string reason_for_plan(const Sizing& sizing, const ServerCapacity& server, 
          (sizing.ceiling > 0 && sizing.server_bound()
               ? verdict(sizing)
               : " With room for bursts: " + std::to_string(sizing.wanted) + ".") +
-         budget(sizing, server) + instances_text(sizing, instances);
+         budget(sizing, server) + shortfall(sizing) + instances_text(sizing, instances);
 }
 
 }  // namespace pool_manager::core

@@ -135,6 +135,17 @@ bool is_saturated(const Load& load, const Workload& w) {
          3 * turnaround_of(load) + 0.1 * w.hold + batch_wait;
 }
 
+// Commits share flushes. Connections that always have work fall into step with them, and each then
+// waits as long as the unluckiest does now. On a full machine, though, slow commits are waiting for
+// a core, and the flush itself shows in the quick ones: a commit waits for two at most.
+double commit_time(const Load& load) {
+  const double typical = each(load, M::commit);
+  const double in_step = std::clamp(each(load, M::slow_commit), typical, 2 * typical);
+  const double unhindered = std::min(typical, 2 * each(load, M::quick_commit));
+  const double fullness = std::clamp((mean(load, M::machine_busy) - 0.7) / 0.15, 0.0, 1.0);
+  return in_step + fullness * (unhindered - in_step);
+}
+
 void find_demand(const Load& load, Workload& w) {
   const double between = each(load, M::between);
   const double local = each(load, M::local);
@@ -142,7 +153,7 @@ void find_demand(const Load& load, Workload& w) {
   const bool backed_up = crowded && w.sessions < 2.5 * w.rate * w.hold;
   w.think = think_time(load, backed_up ? lateness(load) : wakeup_wait(load));
   w.local_think = local * w.think;
-  w.commit = std::min(each(load, M::commit), 2 * each(load, M::quick_commit));
+  w.commit = commit_time(load);
 
   const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),
                                               w.parts.client + between, each(load, M::cpu)});
