@@ -1,4 +1,4 @@
-SELECT plan(17);
+SELECT plan(18);
 CREATE ROLE regress_sized;
 
 SELECT results_eq(
