@@ -19,7 +19,7 @@ covered AS (
            bool_or(setting = 'pool_manager.baseline' AND value = 'exempt') AS exempt,
            max(duration) FILTER (WHERE setting = 'lock_timeout') AS lock
     FROM (SELECT rolname, datname, setting, value, duration FROM settings
-          WHERE (value <> '0' OR source ~ '^(role|group)')
+          WHERE (value <> '0' OR source ^@ 'role' OR source ^@ 'group')
             AND (datname IS NULL OR (rolname, datname) IN (TABLE used))
           UNION ALL
           SELECT rolname, NULL, 'used', NULL, NULL FROM used
@@ -27,6 +27,14 @@ covered AS (
           SELECT rolname, NULL, 'login', NULL, NULL FROM pg_roles
           WHERE rolcanlogin AND NOT rolsuper AND NOT rolreplication) AS facts
     GROUP BY rolname HAVING bool_or(setting = 'login')),
+-- One quick pass leaves few roles to look at closely.
+suspects AS (
+    SELECT rolname FROM settings WHERE duration > '0' GROUP BY rolname
+    HAVING max(duration) FILTER (WHERE setting = 'lock_timeout')
+           >= min(duration) FILTER (WHERE setting = 'statement_timeout')
+        OR max(duration) FILTER (WHERE setting IN ('statement_timeout',
+                                                   'idle_in_transaction_session_timeout'))
+           >= min(duration) FILTER (WHERE setting = 'pool_manager.transaction_timeout')),
 -- Each pair of timeouts as it stands for a role, and in each database where one of them differs.
 pairs AS (
     SELECT rolname, datname, shorter, longer,
@@ -39,6 +47,7 @@ pairs AS (
                  CASE WHEN count(*) = 2 AND min(source) = max(source) THEN min(source)
                       ELSE '' END AS shared_source
           FROM settings JOIN orders ON setting IN (shorter, longer)
+          WHERE rolname IN (TABLE suspects)
           GROUP BY rolname, datname, shorter, longer) AS stated
     WINDOW role AS (PARTITION BY rolname, shorter, longer))
 
@@ -78,10 +87,12 @@ SELECT 'warning', 'group_settings_unused', name,
               name, string_agg(DISTINCT setting, ', '), counted(count(DISTINCT rolname), 'member')),
        role_fix(name, 'pool_manager.baseline', 'enforce')
 FROM (SELECT rolname, setting, source,
-             bool_or(setting = 'pool_manager.baseline' AND (value <> 'observe' OR source ~ '^(role|group)'))
+             bool_or(setting = 'pool_manager.baseline' AND
+                     (value <> 'observe' OR source ^@ 'role' OR source ^@ 'group'))
                  OVER (PARTITION BY rolname) AS decided
       FROM settings
-      WHERE setting = 'pool_manager.baseline' OR (source ^@ 'group' AND duration > '0')) AS members,
+      WHERE setting = 'pool_manager.baseline'
+         OR (NOT enforced AND source ^@ 'group' AND duration > '0')) AS members,
      LATERAL (SELECT split_part(substr(source, 8) || ' in database "', '" in database "', 1)::name)
          AS source_group (name)
 WHERE NOT decided AND NOT setting ^@ 'pool_manager.'

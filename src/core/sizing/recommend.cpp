@@ -13,10 +13,6 @@ namespace {
 constexpr double kKneeShare = 0.9;
 constexpr double kKneeMargin = 1.41;
 
-// As the cores fill, a client that shares them serves its connections in batches, and its pauses
-// grow by about this share. Unlike the rest of the model, this is an empirical allowance.
-constexpr double kLocalStretch = 0.8;
-
 constexpr std::int64_t kSamePeak = 60;  // seconds
 constexpr double kWaitingShare = 0.1;
 constexpr int kSmallestPool = 2;  // with one, a single slow statement stops the application
@@ -54,7 +50,7 @@ void size_alone(Sizing& sizing, const ServerCapacity& server) {
   const Model model(workload.demand, share);
   Demand at_knee = workload.demand;
   if (model.bottleneck() == Bottleneck::cpu && at_knee.locks <= 0)
-    at_knee.delay += kLocalStretch * workload.local_think;
+    at_knee.delay += workload.stretch;
   find_knee(Model(at_knee, share), sizing);
   sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
   sizing.wanted = std::min(sizing.useful, connections_asked(sizing));

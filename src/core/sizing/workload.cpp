@@ -14,6 +14,11 @@ constexpr double kRemoteTurnaround = 1e-3;
 // The time and the CPU that it takes to wake a process on a machine with a core to spare.
 constexpr double kWakeupLatency = 50e-6;
 constexpr double kWakeupCpu = 25e-6;
+// As the cores fill, a client that shares them serves its connections in batches, and its pauses
+// grow by about this share. Taking out lateness takes some of the pause with it, which calls for
+// more. Unlike the rest of the model, these two are empirical allowances.
+constexpr double kStretch = 0.3;
+constexpr double kStretchWithoutLateness = 0.8;
 
 double each(const Load& load, Measure amount) { return load.per(amount, M::profiled); }
 double mean(const Load& load, Measure amount) { return load.per(amount, M::seconds); }
@@ -152,7 +157,7 @@ void find_demand(const Load& load, Workload& w) {
   const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
   const bool backed_up = crowded && w.sessions < 2.5 * w.rate * w.hold;
   w.think = think_time(load, backed_up ? lateness(load) : wakeup_wait(load));
-  w.local_think = local * w.think;
+  w.stretch = (backed_up ? kStretchWithoutLateness : kStretch) * local * w.think;
   w.commit = commit_time(load);
 
   const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),

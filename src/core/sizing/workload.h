@@ -22,7 +22,7 @@ struct Workload {
   HoldTime parts;
   Demand demand;           // with the waits that the pool's own size caused taken out
   double think = 0;        // the part of demand.delay that is the client's own work
-  double local_think = 0;  // the same, if the client runs on the server's machine
+  double stretch = 0;      // what a client on the server's machine adds to that as the cores fill
   double commit = 0;       // the part that is the commit
   double sessions = 0;     // connected, on average
   double waiting = 0;      // clients in a pooler's queue, on average
