@@ -71,7 +71,7 @@ LOADS = (
     ),
 )
 
-# Loads that played no part in building the model.
+# Further loads, for sizing alone.
 TPCB = transaction(
     WRITE, READ, "UPDATE pgbench_tellers SET tbalance = tbalance + 1 WHERE tid = :aid % 100 + 1;\n",
     f"UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = :aid % {SCALE} + 1;\n")

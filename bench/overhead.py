@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import os
 import re
 from typing import Callable
 
@@ -76,7 +77,11 @@ def main() -> None:
     parser.add_argument("--load", choices=LOADS, action="append", help="to time; default: both")
     parser.add_argument("--roles", type=int, default=10_000)
     parser.add_argument("--part", choices=["timings", "instructions"], action="append")
+    parser.add_argument("--one-core", action="store_true",
+                        help="confine servers and clients, so that their placement adds no noise")
     options = parser.parse_args()
+    if options.one_core:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     parts = options.part or ["timings", "instructions"]
     with contextlib.ExitStack() as stack:
         servers = {name: stack.enter_context(Server({"shared_preload_libraries": library,
