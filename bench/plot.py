@@ -44,7 +44,7 @@ def sweeps(path: Path, panels: Mapping[str, tuple[Mapping[int, float], Sequence[
         axis.set(xscale="log", ylim=(0, 105))
         axis.set_title(title, loc="left")
         axis.xaxis.set_major_locator(ticker.LogLocator(base=4))
-        axis.xaxis.set_major_formatter(ticker.ScalarFormatter())
+        axis.xaxis.set_major_formatter("{x:g}")
         axis.minorticks_off()
     figure.supxlabel("pool size; recommended sizes in blue", fontsize=9)
     figure.supylabel("% of the best throughput", fontsize=9)
