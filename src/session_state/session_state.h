@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "executor/execdesc.h"
+#include "nodes/parsenodes.h"
 }
 
 namespace pool_manager::session_state {
