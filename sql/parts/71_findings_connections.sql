@@ -1,6 +1,8 @@
 
 CREATE VIEW connection_findings (severity, code, subject, detail, fix) AS
-WITH server AS (SELECT *, sessions + authenticating AS used FROM status),
+WITH server AS (
+    SELECT *, used >= 0.8 * max_connections OR free_slots = 0 AS nearly_full
+    FROM (SELECT *, sessions + authenticating AS used FROM status) AS counted),
 pools AS (
     SELECT datname, rolname, sum(total) AS total, sum(idle) AS idle
     FROM connections GROUP BY datname, rolname),
@@ -33,8 +35,7 @@ SELECT CASE WHEN free_slots = 0 OR used >= 0.95 * max_connections
 FROM server,
      (SELECT rolname, sum(total)::bigint AS held, sum(idle) AS idle
       FROM pools GROUP BY rolname
-      ORDER BY CASE WHEN (SELECT used >= 0.8 * max_connections OR free_slots = 0 FROM server)
-                    THEN rolname IN (TABLE exempt) END,
+      ORDER BY CASE WHEN (SELECT nearly_full FROM server) THEN rolname IN (TABLE exempt) END,
                sum(total) - (SELECT coalesce(max(reserved), 0) FROM quotas
                              WHERE quotas.rolname = pools.rolname) DESC LIMIT 1) AS holder
      LEFT JOIN pg_roles USING (rolname),
@@ -42,7 +43,7 @@ FROM server,
                               (SELECT max(reserved) FROM quotas
                                WHERE quotas.rolname = holder.rolname))
               AS keep) AS target
-WHERE used >= 0.8 * max_connections OR free_slots = 0
+WHERE nearly_full
 
 UNION ALL
 -- A pool that has only just opened has had no chance to be busy.

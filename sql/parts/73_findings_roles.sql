@@ -65,20 +65,20 @@ FROM covered WHERE NOT exempt AND NOT (statement AND idle)
 
 UNION ALL
 -- A pair that comes from one group or from the server is reported there, not for each role.
-SELECT 'warning', 'timeouts_out_of_order', rolname,
-       format('%s (%s) of role "%s"%s is not below its %s (%s), so it never fires',
-              shorter, format_age(short), rolname, ' in database "' || datname || '"', longer,
-              format_age(long)),
-       role_fix(rolname, shorter,
-                format_timeout(greatest(1, extract(epoch FROM long) * 500)::integer), datname)
-FROM pairs WHERE long > '0' AND short >= long AND shared_source !~ '^(group|postgresql)'
-
-UNION ALL
-SELECT DISTINCT 'warning', 'timeouts_out_of_order', 'server',
-       format('%s (%s) of the server is not below its %s (%s), so it never fires',
-              shorter, format_age(short), longer, format_age(long)),
-       system_fix(shorter, format_timeout(greatest(1, extract(epoch FROM long) * 500)::integer))
-FROM pairs WHERE long > '0' AND short >= long AND shared_source ^@ 'postgresql'
+SELECT DISTINCT 'warning', 'timeouts_out_of_order',
+       CASE WHEN of_server THEN 'server' ELSE rolname END,
+       format('%s (%s) of %s is not below its %s (%s), so it never fires',
+              shorter, format_age(short),
+              CASE WHEN of_server THEN 'the server'
+                   ELSE format('role "%s"%s', rolname, ' in database "' || datname || '"') END,
+              longer, format_age(long)),
+       CASE WHEN of_server THEN system_fix(shorter, half)
+            ELSE role_fix(rolname, shorter, half, datname) END
+FROM pairs,
+     LATERAL (SELECT shared_source ^@ 'postgresql' AS of_server,
+                     format_timeout(greatest(1, extract(epoch FROM long) * 500)::integer) AS half)
+         AS advice
+WHERE long > '0' AND short >= long AND NOT shared_source ^@ 'group'
 
 UNION ALL
 -- PostgreSQL gives a member none of its groups' settings. Under `enforce` we pass on the timeouts.

@@ -52,9 +52,10 @@ class Histogram {
 
 using Latencies = Histogram<2>;
 
-// Waits in the max_active queue, small enough for every row of the history.
-struct Waits {
-  Histogram<0> histogram;
+// Waits in the max_active queue. No quantile exceeds the longest of them.
+template <int Detail>
+struct WaitsOf {
+  Histogram<Detail> histogram;
   double longest = 0;  // seconds
 
   void add(Duration wait) {
@@ -62,7 +63,7 @@ struct Waits {
     longest = std::max(longest, seconds_in(wait));
   }
 
-  Waits& operator+=(const Waits& other) {
+  WaitsOf& operator+=(const WaitsOf& other) {
     histogram += other.histogram;
     longest = std::max(longest, other.longest);
     return *this;
@@ -72,5 +73,7 @@ struct Waits {
     return std::min(histogram.quantile(share), longest);
   }
 };
+
+using Waits = WaitsOf<0>;  // small enough for every row of the history
 
 }  // namespace pool_manager::core

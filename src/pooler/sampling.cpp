@@ -80,8 +80,7 @@ void add_recommendations(Observations& seen, const Roster& roster, const core::C
   for (const core::pooler::Pool& pool : roster.pools) {
     const auto found = seen.find(pool.scope());
     if (found == seen.end() || found->second.clients + found->second.servers == 0) continue;
-    note_pooler_queue({pool.role->oid, pool.database_oid}, found->second.waiting,
-                      found->second.longest_wait);
+    note_pooler_queue(pool.scope(), found->second.waiting, found->second.longest_wait);
     needed |= !pool.fixed && pool.mode != core::PoolMode::Session;
   }
   if (!needed) return;

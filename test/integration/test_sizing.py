@@ -127,7 +127,7 @@ def test_a_server_confined_to_one_cpu_counts_one_core_and_says_why(server):
     try:
         count, source = (1, "CPU affinity") if unconfined[0] > 1 else unconfined
         assert cores() == (count, source)
-        assert f" ({source})" in server.value(
+        assert f"{'core' if count == 1 else 'cores'} ({source})" in server.value(
             "SELECT reason FROM pool_manager.plan_pool_size(100, '5ms')", user="postgres")
     finally:
         os.sched_setaffinity(server.pid, allowed)

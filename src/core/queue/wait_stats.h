@@ -1,7 +1,7 @@
 // What has happened in one queue. Fixed in size, for shared memory.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <optional>
 
 #include "core/clock.h"
@@ -25,30 +25,24 @@ class WaitStats {
     wait_time += wait;
     const int64_t number = period_at(now);
     Period& period = periods_[number % 2];
-    if (period.number != number) period = {number, {}, {}};
-    period.longest = std::max(period.longest, wait);
-    period.waits.add(wait.count());
+    if (period.number != number) period = {number, {}};
+    period.waits.add(wait);
   }
 
   // Nothing if nobody has waited lately.
   [[nodiscard]] std::optional<Duration> percentile(double share, Time now) const {
-    Latencies waits;
-    Duration longest{};
+    WaitsOf<2> waits;
     for (const Period& period : periods_) {
-      if (period.number + 1 < period_at(now)) continue;
-      waits += period.waits;
-      longest = std::max(longest, period.longest);
+      if (period.number + 1 >= period_at(now)) waits += period.waits;
     }
-    if (waits.count() == 0) return std::nullopt;
-    const std::chrono::duration<double> seconds(waits.quantile(share));
-    return std::min(longest, std::chrono::round<Duration>(seconds));
+    if (waits.histogram.count() == 0) return std::nullopt;
+    return duration_of(waits.quantile(share));
   }
 
  private:
   struct Period {
     int64_t number = 0;
-    Duration longest{};
-    Latencies waits;
+    WaitsOf<2> waits;
   };
 
   static int64_t period_at(Time now) { return std::abs(now.time_since_epoch() / kPeriod); }
