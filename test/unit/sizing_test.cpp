@@ -142,6 +142,67 @@ TEST(Sizing, APoolersQueueSaysHowMuchIsWanted) {
   EXPECT_THAT(size_of(load).size, AllOf(Ge(30), Le(45)));
 }
 
+// A full pool behind a pooler, whose transactions have three pauses. Once the two cores are full,
+// what is left of each connection's time is spent in seven equal passes through the pooler: two
+// for each pause, and one to the next transaction.
+Load pooled_second(double sessions, double cpu, const std::array<double, 3>& think,
+                   double machine_busy) {
+  const double unhindered = cpu + think[0] + think[1] + think[2] + 7 * 25e-6;
+  const double rate = std::min(sessions / unhindered, 2 / cpu);
+  const double pass = 25e-6 + (sessions / rate - unhindered) / 7;
+  Load load;
+  load[M::seconds] = load[M::pooler_seconds] = 1;
+  load[M::pooler_waiters] = 5000;
+  load[M::sessions] = sessions;
+  load[M::transactions] = load[M::profiled] = load[M::local] = rate;
+  load[M::round_trips] = load[M::wakeups] = 4 * rate;
+  load[M::in_server] = load[M::cpu] = cpu * rate;
+  for (int place = 0; place < 3; ++place) {
+    load[M::in_client] += load[at_place(M::pause_time, place)] = (think[place] + 2 * pass) * rate;
+    load[at_place(M::pause_count, place)] = rate;
+  }
+  load[M::hold] = load[M::busy] = load[M::in_server] + load[M::in_client];
+  load[M::between] = load[M::quick_between] = pass * rate;
+  load[M::machine_busy] = machine_busy * rate * cpu / 2;
+  return load;
+}
+
+// On a machine of its own, and under a quota on one that never looks full.
+TEST(Sizing, BehindAPoolerFollowingTheAdviceFillsTheCoresAndStops) {
+  std::mt19937 random(5);
+  const auto between = [&](double low, double high) {
+    return std::uniform_real_distribution(low, high)(random);
+  };
+  for (int round = 0; round < 100; ++round) {
+    const double cpu = between(0.0002, 0.002);
+    const double pause = between(0, 0.02);
+    const std::array think{round % 2 * pause, pause, round % 2 * pause};
+    const double machine_busy = round % 4 < 2 ? 1 : 0.1;
+    int size = 5;
+    for (int step = 0; step < 30; ++step) {
+      const Load load = pooled_second(size, cpu, think, machine_busy);
+      size = std::clamp(size_of(load, two_cores(10000)).size, size, 2 * size);
+    }
+    const double filling = 2 / cpu * (cpu + think[0] + think[1] + think[2]);
+    ASSERT_THAT(size, AllOf(Ge(0.9 * filling), Le(2 * filling + 2 / cpu * 0.005))) << round;
+  }
+}
+
+TEST(Sizing, BehindAPoolerAnOversizedPoolIsNotEndorsed) {
+  EXPECT_THAT(size_of(pooled_second(600, 0.0002, {0, 0.01, 0}, 1)).size, AllOf(Ge(100), Le(200)));
+}
+
+// The same full pool, at work for one second in four.
+TEST(Sizing, BehindAPoolerABurstIsJudgedByItsOwnRate) {
+  Load burst = pooled_second(160, 0.0002, {0, 0.01, 0}, 1);
+  burst[M::seconds] = burst[M::pooler_seconds] = 4;
+  burst[M::sessions] *= 4;
+  EXPECT_THAT(size_of(burst).size, AllOf(Ge(100), Le(175)));
+  const auto sizes = size_pools(
+      {pool_of(burst, 10), pool_of(pooled_second(160, 0.0002, {0, 0.01, 0}, 1), 11)}, two_cores());
+  EXPECT_NEAR(sizes[1].cores, 1.5, 0.01);
+}
+
 TEST(Sizing, BusyPoolsShareTheCoresAndAQuietOneTakesLittle) {
   const auto busy = second_of(5, 488, 0.0002, 0.01, false);
   const auto sizes = size_pools(

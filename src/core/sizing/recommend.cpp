@@ -44,6 +44,19 @@ int connections_asked(const Sizing& sizing) {
   return hidden ? Model::kLargest : with_headroom(sizing.busy);
 }
 
+// Under a CPU quota, or in bursts, the cores fill without the machine looking full. The wait for
+// them then passes for client time, and each size seems to call for a larger one. So a pool that is
+// well on its way gets no more than would reach the ceiling at the present hold time.
+int most_worth_trying(const Sizing& sizing) {
+  const Workload& workload = sizing.workload;
+  const bool applies = workload.queues_in_pooler() && !workload.backed_up &&
+                       sizing.bottleneck == Bottleneck::cpu &&
+                       workload.full_rate > sizing.ceiling / 2;
+  if (!applies) return Model::kLargest;
+  const double room = std::max(sizing.ceiling / workload.full_rate, 1.0);
+  return std::max(kSmallestPool, whole(workload.sessions * room));
+}
+
 void size_alone(Sizing& sizing, const ServerCapacity& server) {
   const Workload& workload = sizing.workload;
   const Hardware share{sizing.cores, server.hardware.disks};
@@ -52,6 +65,7 @@ void size_alone(Sizing& sizing, const ServerCapacity& server) {
   if (model.bottleneck() == Bottleneck::cpu && at_knee.locks <= 0)
     at_knee.delay += workload.stretch;
   find_knee(Model(at_knee, share), sizing);
+  sizing.useful = std::min(sizing.useful, most_worth_trying(sizing));
   sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
   sizing.wanted = std::min(sizing.useful, connections_asked(sizing));
 }
@@ -73,10 +87,11 @@ double share_beside(std::vector<double> claims, std::size_t own, double supply) 
   return fair_level(std::move(claims), supply);
 }
 
+// A saturated pool would take all it can get, for the share of the time in which it is saturated.
 double cores_claimed(const Workload& workload, const Hardware& hardware) {
-  const double rate =
-      workload.saturated ? Model(workload.demand, hardware).ceiling() : workload.rate;
-  return rate * workload.demand.cpu;
+  if (!workload.saturated) return workload.rate * workload.demand.cpu;
+  const double share = workload.queues_in_pooler() ? workload.rate / workload.full_rate : 1;
+  return share * Model(workload.demand, hardware).ceiling() * workload.demand.cpu;
 }
 
 // How much of its claim a pool makes at the time of another's peak: all if it peaked then too, or

@@ -16,9 +16,11 @@ constexpr double kWakeupLatency = 50e-6;
 constexpr double kWakeupCpu = 25e-6;
 // As the cores fill, a client that shares them serves its connections in batches, and its pauses
 // grow by about this share. Taking out lateness takes some of the pause with it, which calls for
-// more. Unlike the rest of the model, these two are empirical allowances.
+// more. A pooler's batches add about the same time to every pause, and save CPU by it. Unlike the
+// rest of the model, these three are empirical allowances.
 constexpr double kStretch = 0.3;
 constexpr double kStretchWithoutLateness = 0.8;
+constexpr double kStretchInPooler = 1e-3;  // seconds
 
 double each(const Load& load, Measure amount) { return load.per(amount, M::profiled); }
 double mean(const Load& load, Measure amount) { return load.per(amount, M::seconds); }
@@ -84,15 +86,16 @@ void fit_locks(const Load& load, Workload& w) {
   const double held = std::max(1 - contended / waiters, contended / running);
   Demand& demand = w.demand;
   demand.locks = std::max(contended / (held * held), 1.0);
-  const double least = w.commit + demand.cpu / std::max(each(load, M::round_trips), 1.0);
+  const double least = w.commit + demand.cpu / std::max(w.round_trips, 1.0);
   demand.lock_share =
       std::min(std::max(demand.locks * held / running, least / demand.cycle()), 1.0);
 }
 
 // A client that shares a saturated machine answers late, more so the more connections it serves.
 // Lateness is alike before every request, so it is about the typical pause. It is no more than the
-// gap between transactions, or than one turn on the CPU for every open transaction.
-double lateness(const Load& load) {
+// gap between transactions, or than one turn on the CPU for every open transaction. A pooler with a
+// queue fills that gap itself, in one pass, whereas a pause passes through it twice.
+double lateness(const Load& load, const Workload& w) {
   std::vector<double> pauses;
   for (int place = 0; place < kPausePlaces; ++place) {
     const Measure count = at_place(M::pause_count, place);
@@ -105,7 +108,7 @@ double lateness(const Load& load) {
   const double one_turn_each = mean(load, M::busy) * load.per(M::cpu, M::round_trips);
   // Work that ends just after a turn waits for the next: half a turn more, on average.
   return std::min(1.5 * std::min(pauses[(pauses.size() - 1) / 2], one_turn_each),
-                  each(load, M::between));
+                  (w.queues_in_pooler() ? 2 : 1) * each(load, M::between));
 }
 
 // The client's own work: what each pause has above `late`.
@@ -127,7 +130,7 @@ double turnaround_of(const Load& load) {
 
 // Whether connections were hardly ever left unused, or a pooler saw clients wait for one.
 bool is_saturated(const Load& load, const Workload& w) {
-  if (load[M::pooler_seconds] > 0) return w.waiting >= 0.5;
+  if (load[M::pooler_seconds] > 0) return w.queues_in_pooler();
   if (w.logins > kChurn) return false;
   // A burst on open connections begins and ends with a second that is partly idle.
   if (mean(load, M::saturated_seconds) > 0.6) return true;
@@ -151,19 +154,23 @@ double commit_time(const Load& load) {
   return in_step + fullness * (unhindered - in_step);
 }
 
+double stretch_of(const Load& load, const Workload& w) {
+  if (load[M::pooler_seconds] > 0) return kStretchInPooler * positive(w.round_trips - 1);
+  return (w.backed_up ? kStretchWithoutLateness : kStretch) * each(load, M::local) * w.think;
+}
+
 void find_demand(const Load& load, Workload& w) {
   const double between = each(load, M::between);
   const double local = each(load, M::local);
   const bool crowded = mean(load, M::machine_busy) > 0.85 && local > 0.5;
-  const bool backed_up = crowded && w.sessions < 2.5 * w.rate * w.hold;
-  w.think = think_time(load, backed_up ? lateness(load) : wakeup_wait(load));
-  w.stretch = (backed_up ? kStretchWithoutLateness : kStretch) * local * w.think;
+  w.backed_up = crowded && w.sessions < 2.5 * w.rate * w.hold;
+  w.think = think_time(load, w.backed_up ? lateness(load, w) : wakeup_wait(load));
+  w.stretch = stretch_of(load, w);
   w.commit = commit_time(load);
 
   const double client_cpu = local * std::min({load.per(M::outside_cpu, M::transactions),
                                               w.parts.client + between, each(load, M::cpu)});
-  const double handover =
-      crowded ? kWakeupLatency * each(load, M::round_trips) : turnaround_of(load);
+  const double handover = crowded ? kWakeupLatency * w.round_trips : turnaround_of(load);
   w.demand.cpu = (each(load, M::cpu) + client_cpu) * useful_cpu_share(load);
   w.demand.io = positive(w.parts.io - each(load, M::commit));
   w.demand.delay = w.think + w.commit + w.demand.io + w.parts.sleep + handover;
@@ -176,9 +183,12 @@ Workload workload_of(const Load& load) {
   Workload w;
   w.rate = mean(load, M::transactions);
   w.sessions = mean(load, M::sessions);
+  w.round_trips = each(load, M::round_trips);
   w.logins = load.per(M::logins, M::transactions);
   w.waiting = load.per(M::pooler_waiters, M::pooler_seconds);
   w.hold = positive(load.per(M::hold, M::transactions) - load.per(M::queued, M::transactions));
+  const double turn = load.per(M::hold, M::transactions) + each(load, M::between);
+  w.full_rate = std::max(w.rate, turn > 0 ? w.sessions / turn : 0);
   w.parts = split_hold(load, w.hold);
   w.saturated = is_saturated(load, w);
   find_demand(load, w);

@@ -26,8 +26,13 @@ struct Workload {
   double commit = 0;       // the part that is the commit
   double sessions = 0;     // connected, on average
   double waiting = 0;      // clients in a pooler's queue, on average
+  double full_rate = 0;    // the rate in the moments when that queue kept every session at work
+  double round_trips = 0;  // per transaction
   double logins = 0;       // per transaction
   bool saturated = false;  // the clients had more work than they got done
+  bool backed_up = false;  // local clients were late on a full machine, and `think` is net of that
+
+  [[nodiscard]] bool queues_in_pooler() const { return waiting >= 0.5; }
 };
 
 // Above this many logins per transaction, the clients have no pool to speak of.
