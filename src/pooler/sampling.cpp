@@ -72,7 +72,13 @@ Observations* sample_pools(Supervisor& supervisor, const Roster& roster) {
       complete = false;
     }
   }
-  return complete ? &make_owned([&] { return total_by_pool(replies, roster); }) : nullptr;
+  if (!complete) return nullptr;
+  Observations& seen = make_owned([&] { return total_by_pool(replies, roster); });
+  const bool saturated =
+      std::all_of(asked.begin(), asked.begin() + count,
+                  [](const PoolerProcess* process) { return process->is_saturated(); });
+  for (auto& entry : seen) entry.second.pooler_saturated = saturated;
+  return &seen;
 }
 
 void add_recommendations(Observations& seen, const Roster& roster, const core::Catalog& catalog) {
@@ -88,8 +94,11 @@ void add_recommendations(Observations& seen, const Roster& roster, const core::C
   for (auto& entry : seen) {
     const core::Sizing* sizing = sizes.find(entry.first);
     if (sizing == nullptr) continue;
-    entry.second.recommended = sizing->wanted;
-    guarded([&] { entry.second.reason = core::reason_for(*sizing, sizes.server, 1); });
+    Observation& pool = entry.second;
+    pool.recommended = sizing->wanted;
+    pool.server_bound = sizing->server_bound();
+    pool.requests = sizing->workload.rate * sizing->workload.round_trips;
+    guarded([&] { pool.reason = core::brief_reason_for(*sizing); });
   }
 }
 

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/pooler/planner.h"
+#include "core/pooler/saturation.h"
 
 namespace pool_manager::core::pooler {
 namespace {
@@ -45,7 +46,7 @@ class PoolerPlanner : public testing::Test {
     Observations seen;
     for (const Pool& each : planner_.roster().pools) {
       seen[each.scope()] = {each.size + waiting, waiting, each.size, each.size, 0,
-                            recommended,         "why"};
+                            recommended,         "why",   true,      requests_, pooler_saturated_};
     }
     planner_.observe(now_ += std::chrono::seconds(1), seen, may_resize);
   }
@@ -63,6 +64,8 @@ class PoolerPlanner : public testing::Test {
   Rights rights_;
   std::map<Oid, std::map<Setting, int>> given_;
   Planner planner_;
+  double requests_ = 0;
+  bool pooler_saturated_ = false;
   Clock::time_point now_;
 };
 
@@ -94,6 +97,68 @@ TEST_F(PoolerPlanner, ShrinksSlowlyAndClosesTheSurplus) {
     planner_.observe(now_, {{pool().scope(), {100, 96, 4, 4, 0, 3, ""}}}, true);
   }
   EXPECT_EQ(planner_.epochs().count("shop"), 1);
+}
+
+TEST_F(PoolerPlanner, ALoadThatComesEveryMinuteFindsItsConnectionsOpen) {
+  run(15, 40, 100);
+  const auto rest = [this](int seconds) {
+    for (int i = 0; i < seconds; ++i) {
+      planner_.observe(now_ += std::chrono::seconds(1),
+                       {{pool().scope(), {0, 0, pool().size, 0, 0, {}, ""}}}, true);
+    }
+    return pool().size;
+  };
+  for (int minute = 0; minute < 10; ++minute) {
+    ASSERT_EQ(rest(55), 40);
+    run(5, 40, 100);
+  }
+  EXPECT_EQ(rest(125), 26);
+  EXPECT_EQ(rest(300), 5);
+}
+
+TEST_F(PoolerPlanner, AQuietPoolSoonGivesWayIfThatHelpsAnother) {
+  run(30, 400, 5000);
+  set(kJobs, Setting::PoolMode, static_cast<int>(PoolMode::Transaction));
+  set(kJobs, Setting::MaxSlots, 50);
+  for (int i = 0; i < 150; ++i) {
+    if (i == 60) {
+      EXPECT_EQ(pool(0).size, 400);
+      set(kJobs, Setting::MaxSlots, 1000);
+    }
+    const int size = pool(1).size;
+    planner_.observe(now_ += std::chrono::seconds(1),
+                     {{pool(0).scope(), {0, 0, pool(0).size, 0, 0, {}, ""}},
+                      {pool(1).scope(), {5000, 4000, size, size, 0, 700, "why"}}},
+                     true);
+  }
+  EXPECT_EQ(pool(1).size, 700);
+}
+
+TEST_F(PoolerPlanner, ASaturatedPoolerStopsOnlyThePoolsThatLoadIt) {
+  pooler_saturated_ = true;
+  requests_ = 400;
+  EXPECT_THAT(run(4, 500, 1000), ElementsAre(5, 10, 20));
+  requests_ = 40000;
+  EXPECT_THAT(run(60, 500, 1000), ElementsAre(20));
+  pooler_saturated_ = false;
+  EXPECT_THAT(run(2, 500, 1000), ElementsAre(20, 40));
+}
+
+TEST(PoolerSaturation, BeginsAtNineTenthsOfACoreAndEndsBelowEight) {
+  Saturation saturation;
+  Clock::time_point now;
+  Clock::duration used = std::chrono::hours(1);
+  const auto run = [&](int seconds, int percent) {
+    for (int i = 0; i < 10 * seconds; ++i) {
+      saturation.note(now += std::chrono::milliseconds(100),
+                      used += std::chrono::milliseconds(percent));
+    }
+    return std::pair(saturation.is_full(), saturation.has_lasted());
+  };
+  EXPECT_EQ(run(30, 85), std::pair(false, false));
+  EXPECT_EQ(run(3, 95), std::pair(true, false));
+  EXPECT_EQ(run(10, 85), std::pair(true, true));
+  EXPECT_EQ(run(2, 75), std::pair(false, false));
 }
 
 TEST_F(PoolerPlanner, KeepsItsSizeOverAShortPause) {

@@ -17,6 +17,8 @@ struct Claim {
   std::vector<Sources> limits;
 };
 
+bool is_short(const Pool& pool) { return pool.size < pool.wanted; }
+
 Claim claim_for(Pool& pool, const std::vector<Limit>& limits) {
   Claim claim{&pool, {}};
   for (const Limit& limit : limits) {
@@ -95,6 +97,17 @@ void size_the_unused(std::vector<Pool>& pools, int processes) {
   }
 }
 
+void mark_contested(const std::vector<Claim>& claims, Ledger& ledger) {
+  std::set<const Limit*> obstacles;
+  for (const Claim& claim : claims) {
+    if (claim.pool->in_use && is_short(*claim.pool)) obstacles.insert(ledger.obstacle(claim));
+  }
+  for (const Claim& claim : claims) {
+    for (const Sources& sources : claim.limits)
+      claim.pool->contested |= obstacles.count(sources.limit) > 0;
+  }
+}
+
 Problem size_problem(const Pool& pool, const std::string& cause) {
   return {false, "pooler_size_limited", pool.label(),
           "pool_size is " + std::to_string(pool.wanted) + " but the pool has " +
@@ -113,7 +126,10 @@ Problem overflow_problem(const Limit& limit) {
 
 std::vector<Problem> fit_pools(std::vector<Pool>& pools, const std::vector<Limit>& limits,
                                int processes) {
-  for (Pool& pool : pools) pool.size = pool.reserve = 0;
+  for (Pool& pool : pools) {
+    pool.size = pool.reserve = 0;
+    pool.contested = false;
+  }
   Ledger ledger;
   std::vector<Claim> claims;
   std::set<const Limit*> exceeded;
@@ -125,8 +141,7 @@ std::vector<Problem> fit_pools(std::vector<Pool>& pools, const std::vector<Limit
     }
   }
 
-  const auto is_short = [](const Pool& pool) { return pool.size < pool.wanted; };
-  ledger.share_out(claims, &Pool::size, [&](const Pool& p) { return p.fixed && is_short(p); });
+  ledger.share_out(claims, &Pool::size, [](const Pool& p) { return p.fixed && is_short(p); });
   std::vector<Problem> problems;
   for (const Claim& claim : claims) {
     const Pool& pool = *claim.pool;
@@ -134,7 +149,8 @@ std::vector<Problem> fit_pools(std::vector<Pool>& pools, const std::vector<Limit
     problems.push_back(size_problem(
         pool, is_short(pool) ? ledger.obstacle(claim)->name : "pool_manager.pooler_processes"));
   }
-  ledger.share_out(claims, &Pool::size, [&](const Pool& p) { return p.in_use && is_short(p); });
+  ledger.share_out(claims, &Pool::size, [](const Pool& p) { return p.in_use && is_short(p); });
+  mark_contested(claims, ledger);
   ledger.share_out(claims, &Pool::reserve, [](const Pool& pool) {
     return pool.in_use && !pool.fixed && pool.reserve < std::max(2, pool.size / 10);
   });

@@ -107,9 +107,14 @@ void Planner::steer(Clock::time_point now, Pool& pool, const Observation& seen) 
   State& state = states_[pool.scope()];
   std::string why;
   const int target = target_of(pool, seen, why);
-  // Clients also wait while the pool is paused or still connecting, which a larger one cannot cure.
-  const bool has_queue = seen.waiting > 0 && seen.busy * processes_ >= pool.size;
-  const int next = state.resizer.next_size(now, pool.size, target, has_queue);
+  // Clients also wait while the pool is paused or still connecting, or for the pooler itself, none
+  // of which a larger pool cures.
+  const bool waits_for_pooler =
+      seen.pooler_saturated && seen.requests >= kHeavyTraffic * processes_;
+  const bool has_queue =
+      seen.waiting > 0 && seen.busy * processes_ >= pool.size && !waits_for_pooler;
+  const bool harms = pool.contested || (seen.server_bound && seen.busy > target);
+  const int next = state.resizer.next_size(now, pool.size, {target, has_queue, harms});
   if (next == pool.size) {
     // A wish that the limits denied stands only while it is still wanted and one step away.
     pool.wanted = std::min({pool.wanted, std::max(target, pool.size), pool.size * 2});

@@ -21,6 +21,9 @@ struct Observation {
   double longest_wait = 0;  // seconds
   std::optional<int> recommended;
   std::string reason;
+  bool server_bound = false;  // connections beyond those recommended would only slow it down
+  double requests = 0;        // per second
+  bool pooler_saturated = false;
 };
 
 using Observations = std::map<Scope, Observation>;
@@ -35,6 +38,10 @@ class Planner {
  public:
   // Where a session pool starts, and how far a queue alone takes a pool with nothing measured.
   static constexpr int kUnmeasuredSize = 20;
+
+  // Requests a second for each process. A pool with fewer is not what saturates the pooler, and may
+  // still grow.
+  static constexpr double kHeavyTraffic = 5000;
 
   // A pool keeps its size over a pause between clients, even if its connections are closed.
   static constexpr Clock::duration kUnusedAfter = std::chrono::minutes(1);

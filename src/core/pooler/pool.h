@@ -41,6 +41,7 @@ struct Pool {
   int size = 0;                 // what the limits leave of `wanted`
   int reserve = 0;              // opened on top of `size` for clients that have waited a while
   bool sized_for_role = false;  // pool_size is set for all of the role's databases
+  bool contested = false;       // a limit that it counts towards keeps some pool in use short
 
   [[nodiscard]] Scope scope() const { return {role->oid, database_oid}; }
   [[nodiscard]] std::string label() const { return role->name + " in " + database; }

@@ -1,5 +1,8 @@
 #include "core/pooler/resizer.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace pool_manager::core::pooler {
 namespace {
 
@@ -11,12 +14,12 @@ bool within(std::optional<Clock::time_point> then, Clock::time_point now, Clock:
 
 }  // namespace
 
-int Resizer::next_size(Clock::time_point now, int size, int target, bool has_queue) {
-  const bool queue_persists = has_queue && within(last_queue_, now, kQueueMemory);
-  if (has_queue) last_queue_ = now;
-  if (target * 4 < size * 3) return shrink(now, size, target);
-  surplus_since_.reset();
-  if (queue_persists && target * 10 > size * 11) return grow(now, size, target);
+int Resizer::next_size(Clock::time_point now, int size, const Sample& sample) {
+  const bool queue_persists = sample.has_queue && within(last_queue_, now, kQueueMemory);
+  if (sample.has_queue) last_queue_ = now;
+  if (sample.target * 4 < size * 3) return shrink(now, size, sample);
+  surplus_.reset();
+  if (queue_persists && sample.target * 10 > size * 11) return grow(now, size, sample.target);
   return size;
 }
 
@@ -32,15 +35,16 @@ int Resizer::grow(Clock::time_point now, int size, int target) {
   return std::min(target, size * 2);
 }
 
-int Resizer::shrink(Clock::time_point now, int size, int target) {
-  highest_target_ = surplus_since_ ? std::max(highest_target_, target) : target;
-  if (!surplus_since_) surplus_since_ = now;
-  if (within(surplus_since_, now, patience_)) return size;
-  // A further step comes sooner: the surplus has already lasted.
-  surplus_since_ = now - patience_ * 2 / 3;
+int Resizer::shrink(Clock::time_point now, int size, const Sample& sample) {
+  const Clock::duration elapsed = now - std::exchange(last_surplus_, now);
+  highest_target_ = surplus_ ? std::max(highest_target_, sample.target) : sample.target;
+  surplus_ = surplus_ ? *surplus_ + elapsed / (sample.surplus_harms ? 1 : kLeniency)
+                      : Clock::duration::zero();
+  if (*surplus_ < patience_) return size;
+  surplus_ = patience_ * 2 / 3;  // a further step comes sooner: the surplus has already lasted
   last_step_ = last_shrink_ = now;
   const int smaller = std::max({highest_target_, size * 2 / 3, 1});
-  highest_target_ = target;
+  highest_target_ = sample.target;
   return smaller;
 }
 

@@ -14,20 +14,31 @@ class Resizer {
   static constexpr Clock::duration kPatience = std::chrono::seconds(15);
   static constexpr Clock::duration kLongestPatience = std::chrono::minutes(16);
 
+  // A surplus that harms no one takes this many times as long to go, so that a load which comes and
+  // goes finds its connections open.
+  static constexpr int kLeniency = 8;
+
+  struct Sample {
+    int target = 0;
+    bool has_queue = false;
+    bool surplus_harms = false;  // the server is at its limit, or another pool lacks connections
+  };
+
   // Takes one sample and returns the size to use from now on. Growing needs a queue in two samples
   // close together. Shrinking needs a clearly lower target in every sample for a while, and that
   // while doubles each time a shrink had to be taken back.
-  int next_size(Clock::time_point now, int size, int target, bool has_queue);
+  int next_size(Clock::time_point now, int size, const Sample& sample);
 
  private:
   int grow(Clock::time_point now, int size, int target);
-  int shrink(Clock::time_point now, int size, int target);
+  int shrink(Clock::time_point now, int size, const Sample& sample);
 
+  Clock::time_point last_surplus_;
   std::optional<Clock::time_point> last_step_;
   std::optional<Clock::time_point> last_shrink_;
   std::optional<Clock::time_point> last_queue_;
-  std::optional<Clock::time_point> surplus_since_;
-  int highest_target_ = 0;  // since surplus_since_
+  std::optional<Clock::duration> surplus_;  // how long it has lasted, with leniency
+  int highest_target_ = 0;                  // in that time
   Clock::duration patience_ = kPatience;
 };
 

@@ -167,6 +167,15 @@ std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int i
          instances_text(sizing, instances) + advice(sizing);
 }
 
+std::string brief_reason_for(const Sizing& sizing) {
+  const std::string limit = sizing.server_bound()
+                                ? std::string("the bottleneck, ") + name_of(sizing.bottleneck) +
+                                      ", allows " + number(sizing.ceiling) + " transactions/s"
+                                : "that covers the demand";
+  return littles_law(sizing.workload) + "; " + std::to_string(sizing.wanted) +
+         " are recommended: " + limit;
+}
+
 std::string reason_for_plan(const Sizing& sizing, const ServerCapacity& server, int instances) {
   std::string text = littles_law(sizing.workload) + ".";
   if (sizing.ceiling > 0) {

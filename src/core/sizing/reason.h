@@ -13,6 +13,7 @@ const char* bottleneck_of(const Sizing& sizing);
 
 std::string reason_for_no_size(const ServerCapacity& server);
 std::string reason_for(const Sizing& sizing, const ServerCapacity& server, int instances);
+std::string brief_reason_for(const Sizing& sizing);  // one clause, for an event
 std::string reason_for_plan(const Sizing& sizing, const ServerCapacity& server, int instances);
 
 }  // namespace pool_manager::core

@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <system_error>
 
@@ -78,6 +79,13 @@ Child::~Child() {
 
 void Child::signal(int number) const {
   if (!outcome_) kill(pid_, number);
+}
+
+Clock::duration Child::cpu_time() const {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(pid_, &clock) == 0) clock_gettime(clock, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 
 bool Child::has_not_taken(int number) const {

@@ -26,6 +26,8 @@ class Child {
   // Whether a signal is still waiting for it, as for a process that is stopped or stuck.
   [[nodiscard]] bool has_not_taken(int number) const;
 
+  [[nodiscard]] Clock::duration cpu_time() const;  // zero once it has ended
+
   // The complete lines that it has written since the last call.
   std::vector<std::string> take_lines();
 

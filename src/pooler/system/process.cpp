@@ -24,6 +24,13 @@ std::optional<Problem> PoolerProcess::problem() const {
                        std::to_string(kKillAfter.count()) + " s of silence",
                    "SELECT * FROM pool_manager.managed_pooler;"};
   }
+  if (state() == PoolerState::running && saturation_.has_lasted()) {
+    return Problem{
+        false, "pooler_saturated", "PgBouncer process " + std::to_string(pid()),
+        "it uses all of the one core that it can use, so its clients wait for it rather "
+        "than for the server",
+        then_reload("Raise pool_manager.pooler_processes; clients will have to reconnect.")};
+  }
   if (failure_.empty()) return std::nullopt;
   return Problem{true, "pooler_down", "PgBouncer", "it " + failure_ + ", and is being restarted",
                  then_reload("If this lasts, see the lines marked pgbouncer in the server log.")};
@@ -36,6 +43,7 @@ void PoolerProcess::start(Clock::time_point now, std::vector<std::string> comman
   stop_by_.reset();
   is_up_ = needs_reload_ = false;
   silences_ = 0;
+  saturation_ = {};
   last_error_.clear();
 }
 
@@ -54,6 +62,7 @@ void PoolerProcess::answered(Clock::time_point now) {
   is_up_ = true;
   silences_ = 0;
   failure_.clear();
+  saturation_.note(now, child_->cpu_time());
 }
 
 void PoolerProcess::was_silent(Clock::time_point now) {

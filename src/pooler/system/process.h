@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/pooler/pool.h"
+#include "core/pooler/saturation.h"
 #include "pooler/system/child.h"
 
 namespace pool_manager {
@@ -22,6 +23,7 @@ class PoolerProcess {
   [[nodiscard]] PoolerState state() const;
   [[nodiscard]] int pid() const { return child_ ? child_->pid() : 0; }
   [[nodiscard]] int failures() const { return failures_; }
+  [[nodiscard]] bool is_saturated() const { return child_ && saturation_.is_full(); }
   [[nodiscard]] bool is_due(Clock::time_point now) const { return !child_ && backoff_.is_due(now); }
   [[nodiscard]] std::optional<core::pooler::Problem> problem() const;
 
@@ -42,6 +44,7 @@ class PoolerProcess {
 
   std::unique_ptr<Child> child_;
   core::pooler::Backoff backoff_;
+  core::pooler::Saturation saturation_;
   Clock::time_point last_heard_;
   std::optional<Clock::time_point> stop_by_;
   bool is_up_ = false;  // until then, SIGHUP would end it
