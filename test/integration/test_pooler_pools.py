@@ -82,6 +82,18 @@ def test_a_full_pool_queues_until_the_roles_timeout(pooler, pooled):
     assert pooler.admits(pooled_too)
 
 
+def test_the_reserve_serves_a_client_that_has_waited(server, pooler, pooled):
+    server.configure({"pool_manager.enabled": "off", "pool_manager.cores": 1})  # no resizing
+    try:
+        app = pooled()
+        clients = [pooler.connect(app) for _ in range(pooler.size(app) + 1)]
+        for client in clients:
+            client.execute("BEGIN")
+        assert len(set(map(backend_of, clients))) == pooler.size(app) + 1
+    finally:
+        server.configure({"pool_manager.enabled": None, "pool_manager.cores": None})
+
+
 def test_pools_stay_within_the_budget_and_outside_reservations(server, pooler, pooled, role):
     app = pooled(size=500)
     assert pooler.size(app) == 40

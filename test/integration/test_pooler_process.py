@@ -68,6 +68,14 @@ def test_a_hung_pooler_delays_neither_enforcement_nor_shutdown(pooler):
     assert is_gone(pid)
 
 
+def test_a_hung_pooler_is_replaced(pooler):
+    [pid] = pooler.start().pids()
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: is_gone(pid) and pooler.pids(), "a new process", timeout=90)
+    assert pooler.value("SELECT 1", user="app") == 1
+    assert not pooler.findings("pooler_hung")
+
+
 def test_a_wrapper_that_would_leave_an_orphan_is_refused(pooler):
     wrapper = pooler.server.write_file("wrapper", f'#!/bin/sh\n{pgbouncer_path()} "$@"\nexit\n')
     wrapper.chmod(0o700)
