@@ -13,6 +13,8 @@ from loads import LOADS, SCALE, Load
 from sizing import PGBOUNCER_DEFAULT, SETTINGS, beside_neighbour
 
 PARTS = ("tpcb", "connect", "hold", "auto")
+AUTO_CLIENTS = 500  # far more than any good size, so that their number sets no bound
+FINALISTS = 3
 PASSWORD_RULE = "host all with_password 127.0.0.1/32 scram-sha-256\n"
 
 
@@ -85,45 +87,47 @@ def hold(pooler: ManagedPooler, options: argparse.Namespace) -> None:
 
 
 def automatic(pooler: ManagedPooler, load: Load, options: argparse.Namespace) -> None:
-    """Lets one role's pool settle, finds another's best fixed size, then runs the two in turn."""
+    """Lets one role's pool settle, then runs it in turn with the sizes that led a sweep."""
     server = pooler.server
-    auto, fixed = (pooled_role(pooler, f"{load.name}_{kind}") for kind in ("auto", "fixed"))
-    clients = max(100, max(load.sweep) * 5 // 4)
+    roles: list[str] = []
+
+    def new_role(size: object) -> str:
+        roles.append(pooled_role(pooler, f"{load.name}_{size}"))
+        return roles[-1]
 
     def rate(role: str, seconds: int) -> float:
-        return pgbench(pooler, *load.client.pgbench_arguments(server.directory), f"-c{clients}",
-                       "-j2", f"-T{seconds}", user=role).tps
+        return pgbench(pooler, *load.client.pgbench_arguments(server.directory),
+                       f"-c{AUTO_CLIENTS}", "-j2", f"-T{seconds}", user=role).tps
 
-    def backends() -> int:
-        return len(server.rows("SELECT pid FROM pg_stat_activity WHERE usename = %s", [fixed]))
-
-    def fixed_rate(size: int, seconds: int) -> float:
-        resize(pooler, fixed, size)
-        wait_for(lambda: backends() <= size, "the surplus connections to close")
-        for _ in range(3):
-            if backends() < size - PGBOUNCER_DEFAULT:
-                rate(fixed, 1)  # opens the connections
-        return rate(fixed, seconds)
+    def warmed(role: str, size: int, seconds: int) -> str:
+        """New backends are slower until they have touched the shared buffers."""
+        resize(pooler, role, size)
+        rate(role, 1 + seconds * size // 100)
+        return role
 
     if load.neighbour:
         add_role(server, load.neighbour.name)
     with beside_neighbour(server, load):
-        sweep = {size: fixed_rate(size, options.sweep_seconds) for size in load.sweep}
-        best = max(sweep, key=lambda size: sweep[size])
+        swept = new_role("swept")
+        sweep = {size: rate(warmed(swept, size, 1), options.sweep_seconds) for size in load.sweep}
+        resize(pooler, swept, 1)
+        sizes = sorted(sweep, key=lambda size: sweep[size])[-FINALISTS:]
+        if load.name == "client_time":
+            sizes.append(PGBOUNCER_DEFAULT)
+        variants = {str(size): warmed(new_role(size), size, 8) for size in sorted(sizes)}
+        auto = variants["auto"] = new_role("auto")
         rate(auto, options.settle)
         settled = pooler.size(auto)
-        variants = {"auto": functools.partial(rate, auto, options.seconds),
-                    "best": functools.partial(fixed_rate, best, options.seconds)}
-        if load.name == "client_time":
-            variants["default"] = functools.partial(fixed_rate, PGBOUNCER_DEFAULT, options.seconds)
-        runs = interleave(variants, options.repeats)
+        runs = interleave({name: functools.partial(rate, role, options.seconds)
+                           for name, role in variants.items()}, options.repeats)
     print("sweep:", *(f"{size}:{tps:.0f}" for size, tps in sweep.items()))
-    print(f"auto: {settled} after {options.settle} s, {pooler.size(auto)} at the end; best: {best}")
-    if "default" in runs:
-        ratio = statistics.median(runs["auto"]) / statistics.median(runs["default"])
-        print(f"auto to PgBouncer's default size: {ratio:.2f}")
-    print_ratios(f"{load.name}, {clients} clients, tps", runs, "best")
-    server.sql(f"ALTER ROLE {auto} NOLOGIN; ALTER ROLE {fixed} NOLOGIN")
+    steps = server.column("SELECT substring(detail FROM 'to (\\d+)') FROM pool_manager.events"
+                          " WHERE action = 'resize' AND rolname = %s ORDER BY at", [auto])
+    print(f"auto: {settled} after {options.settle} s; all its steps:", *steps)
+    best = max(map(str, sizes), key=lambda name: statistics.median(runs[name]))
+    print_ratios(f"{load.name}, {AUTO_CLIENTS} clients, tps", runs, best)
+    for role in roles:
+        server.sql(f"ALTER ROLE {role} NOLOGIN")
 
 
 def main() -> None:
@@ -141,7 +145,7 @@ def main() -> None:
     parts = options.part or PARTS
 
     allow_many_files()
-    with Server({**SETTINGS, "max_connections": 1000}, hba=PASSWORD_RULE) as server:
+    with Server({**SETTINGS, "max_connections": 2000}, hba=PASSWORD_RULE) as server:
         server.sql("CREATE EXTENSION pool_manager")
         server.pgbench("-i", "-q", f"-s{SCALE}")
         server.sql("CHECKPOINT")
