@@ -21,6 +21,7 @@ struct Clamped {
   std::optional<TimeoutId> timer;
   config_int* guc = nullptr;  // null where this version lacks the setting
   GucIntCheckHook next_check = nullptr;
+  int own_default = 0;  // what PostgreSQL alone would have given the session
   bool reported = false;
 };
 
@@ -46,12 +47,14 @@ std::optional<int> requested(const void* extra) {
 }
 
 int effective(const Clamped& setting, const void* extra) {
+  const int limit = me.policy.effective(setting.timeout, requested(extra));
   // Outside enforcement, a limit given under our name must not arm PostgreSQL's own timer.
-  if (setting.name == core::kNativeTransactionTimeout && !me.policy.enforced() &&
-      extra == nullptr) {
-    return 0;
-  }
-  return me.policy.effective(setting.timeout, requested(extra));
+  const bool is_native_default =
+      setting.name == core::kNativeTransactionTimeout && extra == nullptr;
+  return is_native_default && !me.policy.enforced() &&
+                 core::stricter(setting.timeout, limit, setting.own_default)
+             ? setting.own_default
+             : limit;
 }
 
 void report_excess(Clamped& setting, int request) {
@@ -79,6 +82,8 @@ bool check(Clamped& setting, int* value, void** extra, GucSource source) {
     if (*extra == nullptr) return false;
     *static_cast<int*>(*extra) = *value;
     if (me.activity != nullptr) report_excess(setting, *value);
+  } else if (source >= setting.guc->gen.reset_source) {
+    setting.own_default = *value;
   }
   if (me.activity != nullptr && me.policy.enforced()) *value = effective(setting, *extra);
   return true;
@@ -157,8 +162,9 @@ void install_clamp() {
   for (size_t i = 0; i < clamped.size(); ++i) {
     Clamped& setting = clamped[i];
     setting.guc = reinterpret_cast<config_int*>(compat::find_guc(setting.name));
-    if (setting.guc != nullptr)
-      setting.next_check = std::exchange(setting.guc->check_hook, hooks[i]);
+    if (setting.guc == nullptr) continue;
+    setting.own_default = setting.guc->reset_val;
+    setting.next_check = std::exchange(setting.guc->check_hook, hooks[i]);
   }
   on_login.add(clamp_startup_options);
   on_policy_adopted.add(apply_policy);

@@ -96,6 +96,18 @@ def test_a_looser_limit_saves_transactions_that_are_already_open(server, role):
     idle.execute("COMMIT")
 
 
+def test_leaving_enforcement_restores_postgresqls_own_transaction_timeout(server, role):
+    """Before 17 there is none, and ours keeps its value but is only observed."""
+    ours = "pool_manager.transaction_timeout"
+    name = "transaction_timeout" if server.version >= 17 else ours
+    app = role(settings={name: "2h", ours: "1h", "pool_manager.baseline": "enforce"})
+    session = server.connect(app)
+    wait_for_setting(session, name, "1h")
+    server.sql(f"ALTER ROLE {app} SET pool_manager.baseline = observe")
+    wait_for_setting(session, name, server.value(f"SHOW {name}", user=app))
+    assert server.value(f"SHOW {name}", user=app) == ("1h" if name == ours else "2h")
+
+
 def test_an_uncommitted_change_does_nothing_and_a_prepared_one_waits(server, enforced):
     app = enforced()
     session, admin = server.connect(app), server.connect()
