@@ -122,6 +122,19 @@ def test_no_policy_locks_out_a_superuser(server, with_slots):
     assert slots(server, root)[2] == len(held)
 
 
+def test_postgresqls_own_reserve_stays_open_to_its_members(server, make_server):
+    """Before 16 there is none, so the same role is refused."""
+    has_reserve = server.version >= 16
+    own = make_server({"reserved_connections": 2} if has_reserve else {}, max_connections=20)
+    own.sql("CREATE ROLE health LOGIN; CREATE ROLE app LOGIN; CREATE ROLE operator LOGIN;"
+            "ALTER ROLE health SET pool_manager.reserved_slots = 3")
+    if has_reserve:
+        own.sql("GRANT pg_use_reserved_connections TO operator")
+    held, refusal = fill(own, "app")
+    assert held and "reserved_slots" in refusal.message
+    assert isinstance(attempt(own, "operator"), WireError) != has_reserve
+
+
 def test_a_failed_login_learns_nothing_and_takes_no_slot(server, with_slots):
     server.sql("ALTER ROLE guest SET pool_manager.max_slots = 1")
     held = server.connect("guest", password="right")
