@@ -97,7 +97,9 @@ void add_recommendations(Observations& seen, const Roster& roster, const core::C
     Observation& pool = entry.second;
     pool.recommended = sizing->wanted;
     pool.server_bound = sizing->server_bound();
-    pool.requests = sizing->workload.rate * sizing->workload.round_trips;
+    pool.recommended_but_for_locks = sizing->wanted_but_for_locks;
+    pool.rate = sizing->workload.rate;
+    pool.requests = pool.rate * sizing->workload.round_trips;
     guarded([&] { pool.reason = core::brief_reason_for(*sizing); });
   }
 }

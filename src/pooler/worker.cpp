@@ -6,6 +6,7 @@
 #include "platform/guard.h"
 #include "policy/generation.h"
 #include "policy/load.h"
+#include "pooler/backends.h"
 #include "pooler/gate.h"
 #include "pooler/publish.h"
 #include "pooler/rights.h"
@@ -158,7 +159,8 @@ class Pooler {
     if (has_releases()) serve_releases(*seen);
     if (!for_sizing) return;
     add_recommendations(*seen, planner_.roster(), catalog_);
-    guarded([&] { planner_.observe(Clock::now(), *seen, catalog_.server.enabled); });
+    const int direct = survey_backends(*seen);
+    guarded([&] { planner_.observe(Clock::now(), *seen, catalog_.server.enabled, direct); });
   }
 
   void serve_releases(const Observations& seen) {

@@ -8,29 +8,6 @@ extern "C" {
 namespace pool_manager {
 namespace {
 
-// Nothing for a session that is running or committing, which the backends measure themselves.
-// A leader that waits for its parallel workers is waiting for cores.
-std::optional<Doing> wait_of(const core::Reading& reading) {
-  if (reading.queued_since != kNoTime) return Doing::queued;
-  const uint32 event = reading.wait_event;
-  switch (event & 0xFF000000U) {
-    case PG_WAIT_LOCK:
-      return Doing::lock_wait;
-    case PG_WAIT_LWLOCK:
-      if (&MainLWLockArray[event & 0xFFFFU].lock == WALWriteLock) return std::nullopt;
-      return Doing::latch_wait;
-    case PG_WAIT_IO:
-      if (event == WAIT_EVENT_WAL_SYNC || event == WAIT_EVENT_WAL_WRITE) return std::nullopt;
-      return Doing::io_wait;
-    case PG_WAIT_CLIENT:  // within a statement: COPY, or a large result
-    case PG_WAIT_EXTENSION:
-      return Doing::sleep;
-    default:
-      if (event == WAIT_EVENT_PG_SLEEP || event == WAIT_EVENT_APPEND_READY) return Doing::sleep;
-      return std::nullopt;
-  }
-}
-
 Doing state_of(const core::Reading& reading) {
   if (reading.state == core::State::Idle) return Doing::idle;
   return reading.state == core::State::Active ? Doing::active : Doing::idle_in_transaction;
@@ -66,6 +43,27 @@ void count_contended_locks(Span<const Session> sessions, Span<const Session*> wa
 }
 
 }  // namespace
+
+std::optional<Doing> wait_of(const core::Reading& reading) {
+  if (reading.queued_since != kNoTime) return Doing::queued;
+  const uint32 event = reading.wait_event;
+  switch (event & 0xFF000000U) {
+    case PG_WAIT_LOCK:
+      return Doing::lock_wait;
+    case PG_WAIT_LWLOCK:
+      if (&MainLWLockArray[event & 0xFFFFU].lock == WALWriteLock) return std::nullopt;
+      return Doing::latch_wait;
+    case PG_WAIT_IO:
+      if (event == WAIT_EVENT_WAL_SYNC || event == WAIT_EVENT_WAL_WRITE) return std::nullopt;
+      return Doing::io_wait;
+    case PG_WAIT_CLIENT:  // within a statement: COPY, or a large result
+    case PG_WAIT_EXTENSION:
+      return Doing::sleep;
+    default:
+      if (event == WAIT_EVENT_PG_SLEEP || event == WAIT_EVENT_APPEND_READY) return Doing::sleep;
+      return std::nullopt;
+  }
+}
 
 void take_census(Span<const Session> sessions, Span<Census> pools) {
   const auto connected = allocate<int>(pools.size());

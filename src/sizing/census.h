@@ -28,4 +28,9 @@ struct Census {
 // Adds one tick to each pool's entry.
 void take_census(Span<const Session> sessions, Span<Census> pools);
 
+// What an active session is waiting for.
+// Nothing for a session that is running or committing, which the backends measure themselves.
+// A leader that waits for its parallel workers is waiting for cores.
+std::optional<Doing> wait_of(const core::Reading& reading);
+
 }  // namespace pool_manager

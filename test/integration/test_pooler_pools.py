@@ -35,12 +35,26 @@ def pooled(pooler, role):
     return make
 
 
+@pytest.fixture
+def one_core(server):
+    """Automatic pools then start at 3, whatever the machine."""
+    server.configure({"pool_manager.cores": 1})
+    yield
+    server.configure({"pool_manager.cores": None})
+
+
 def backend_of(client):
     return client.execute("SELECT pg_backend_pid()").fetchone()[0]
 
 
 def backends(server, name):
     return server.value("SELECT count(*) FROM pg_stat_activity WHERE usename = %s", [name])
+
+
+def slow_clients(pooler, name):
+    script = pooler.server.write_file("hold.sql", "BEGIN;\nSELECT 1;\n\\sleep 100 ms\nCOMMIT;\n")
+    return subprocess.Popen([program("pgbench"), "-n", "-c", "100", "-T", "100", "-f", script],
+                            env=pooler.environment(name))
 
 
 def test_each_role_has_its_own_mode(pooler, pooled):
@@ -82,8 +96,8 @@ def test_a_full_pool_queues_until_the_roles_timeout(pooler, pooled):
     assert pooler.admits(pooled_too)
 
 
-def test_the_reserve_serves_a_client_that_has_waited(server, pooler, pooled):
-    server.configure({"pool_manager.enabled": "off", "pool_manager.cores": 1})  # no resizing
+def test_the_reserve_serves_a_client_that_has_waited(server, one_core, pooler, pooled):
+    server.configure({"pool_manager.enabled": "off"})  # no resizing
     try:
         app = pooled()
         clients = [pooler.connect(app) for _ in range(pooler.size(app) + 1)]
@@ -91,7 +105,7 @@ def test_the_reserve_serves_a_client_that_has_waited(server, pooler, pooled):
             client.execute("BEGIN")
         assert len(set(map(backend_of, clients))) == pooler.size(app) + 1
     finally:
-        server.configure({"pool_manager.enabled": None, "pool_manager.cores": None})
+        server.configure({"pool_manager.enabled": None})
 
 
 def test_pools_stay_within_the_budget_and_outside_reservations(server, pooler, pooled, role):
@@ -139,9 +153,7 @@ def test_resizes_under_load_lose_no_transaction(server, pooler, pooled):
 def test_an_automatic_pool_grows_for_clients_that_hold_connections(server, pooler, pooled):
     app = pooled(**{"pool_manager.max_slots": 30})
     start = pooler.size(app)
-    script = server.write_file("hold.sql", "BEGIN;\nSELECT 1;\n\\sleep 100 ms\nCOMMIT;\n")
-    with subprocess.Popen([program("pgbench"), "-n", "-c", "100", "-T", "100", "-f", script],
-                          env=pooler.environment(app)) as load:
+    with slow_clients(pooler, app) as load:
         try:
             grew = start < 30 and wait_for(lambda: server.column(
                 "SELECT detail FROM pool_manager.events WHERE rolname = %s AND action = 'resize'"
@@ -151,6 +163,29 @@ def test_an_automatic_pool_grows_for_clients_that_hold_connections(server, poole
         finally:
             load.kill()
     assert start == 30 or "clients are waiting" in grew[0]
+
+
+def test_forgotten_transactions_do_not_starve_an_automatic_pool(server, one_core, pooler, pooled):
+    app = pooled()
+    for client in [pooler.connect(app) for _ in range(26)]:
+        client.execute("BEGIN")
+    assert pooler.value("SELECT 1", user=app) == 1
+    assert server.rows("SELECT 1 FROM pool_manager.events WHERE rolname = %s"
+                       " AND detail LIKE '%%held by long or blocked transactions%%'", [app])
+
+
+def test_an_automatic_pool_leaves_slots_to_direct_sessions(server, one_core, pooler, pooled, role):
+    app, other = pooled(), role()
+    direct = [server.connect(other) for _ in range(24)]
+    with slow_clients(pooler, app) as load:
+        try:
+            wait_for(lambda: pooler.size(app) > 12)
+            assert pooler.size(app) <= 40 - len(direct)
+            for session in direct:
+                session.close()
+            wait_for(lambda: pooler.size(app) > 30)
+        finally:
+            load.kill()
 
 
 def test_idle_pools_do_not_block_statements_that_need_a_database_alone(server, pooler, pooled):

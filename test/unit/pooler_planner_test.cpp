@@ -45,10 +45,21 @@ class PoolerPlanner : public testing::Test {
   void second(std::optional<int> recommended, int waiting, bool may_resize = true) {
     Observations seen;
     for (const Pool& each : planner_.roster().pools) {
-      seen[each.scope()] = {each.size + waiting, waiting, each.size, each.size, 0,
-                            recommended,         "why",   true,      requests_, pooler_saturated_};
+      seen[each.scope()] = {each.size + waiting,
+                            waiting,
+                            each.size,
+                            each.size,
+                            0,
+                            recommended,
+                            "why",
+                            true,
+                            requests_,
+                            pooler_saturated_,
+                            rate_,
+                            100,
+                            holders_};
     }
-    planner_.observe(now_ += std::chrono::seconds(1), seen, may_resize);
+    planner_.observe(now_ += std::chrono::seconds(1), seen, may_resize, direct_);
   }
   // The sizes that the first pool goes through.
   std::vector<int> run(int seconds, std::optional<int> recommended, int waiting) {
@@ -64,6 +75,9 @@ class PoolerPlanner : public testing::Test {
   Rights rights_;
   std::map<Oid, std::map<Setting, int>> given_;
   Planner planner_;
+  Holders holders_;
+  int direct_ = 0;
+  double rate_ = 0;
   double requests_ = 0;
   bool pooler_saturated_ = false;
   Clock::time_point now_;
@@ -142,6 +156,67 @@ TEST_F(PoolerPlanner, ASaturatedPoolerStopsOnlyThePoolsThatLoadIt) {
   EXPECT_THAT(run(60, 500, 1000), ElementsAre(20));
   pooler_saturated_ = false;
   EXPECT_THAT(run(2, 500, 1000), ElementsAre(20, 40));
+}
+
+TEST_F(PoolerPlanner, OpenTransactionsDoNotTakeTheConnectionsOfTheRest) {
+  for (int i = 0; i < 30; ++i) holders_.add_resting(0.5);
+  EXPECT_THAT(run(60, 4, 50), ElementsAre(5));
+  for (int i = 0; i < 30; ++i) holders_.add_resting(2);
+  EXPECT_THAT(run(600, 4, 50), ElementsAre(5, 9, 13, 19, 28, 42));
+  EXPECT_THAT(run(600, std::nullopt, 50), ElementsAre(42));
+}
+
+TEST_F(PoolerPlanner, LongQueriesAddOnlyAFewConnections) {
+  for (int i = 0; i < 100; ++i) holders_.add_running(30);
+  EXPECT_THAT(run(600, 3, 500), ElementsAre(5, 8));
+}
+
+TEST_F(PoolerPlanner, OnlyASlowMinorityOfLockWaitersGetsConnectionsOfItsOwn) {
+  const auto size_with = [this](double age, double rate) {
+    holders_ = {};
+    for (int i = 0; i < 30; ++i) holders_.add_blocked(age);
+    rate_ = rate;
+    return run(600, 4, 50).back();
+  };
+  EXPECT_EQ(size_with(0.01, 10000), 5);  // a hot row that changes hands all the time
+  EXPECT_EQ(size_with(1.5, 10), 5);      // a slow one that every transaction needs
+  EXPECT_EQ(size_with(1.5, 400), 130);
+}
+
+TEST_F(PoolerPlanner, DirectSessionsStopGrowthButDriveNoPoolOut) {
+  direct_ = 300;
+  EXPECT_EQ(run(60, 5000, 5000).back(), 500);
+  direct_ = 390;
+  EXPECT_THAT(run(60, 5000, 5000), ElementsAre(500));
+  direct_ = 100;
+  EXPECT_EQ(run(60, 5000, 5000).back(), 700);
+}
+
+TEST_F(PoolerPlanner, AutomaticPoolsLeaveSomeOfTheUnreservedSlotsFree) {
+  set(kJobs, Setting::ReservedSlots, 450);
+  EXPECT_EQ(run(60, 5000, 5000).back(), 400);
+}
+
+// Each pool opens connections at once, and closes them three samples after it is told to.
+TEST_F(PoolerPlanner, ConnectionsChangeHandsOnlyOnceTheyAreClosed) {
+  run(30, 5000, 5000);
+  set(kJobs, Setting::PoolMode, static_cast<int>(PoolMode::Transaction));
+  planner_.take_resizes();
+  std::vector<int> told(3, 800);
+  for (int i = 0; i < 90; ++i) {
+    told.push_back(pool(0).size);
+    const int first = *std::max_element(told.end() - 3, told.end());
+    const int second = pool(1).size;
+    ASSERT_LE(first + second, 805);
+    planner_.observe(now_ += std::chrono::seconds(1),
+                     {{pool(0).scope(), {5000, 4000, first, first, 0, 5000, "why"}},
+                      {pool(1).scope(), {5000, 4000, second, second, 0, 5000, "why"}}},
+                     true);
+  }
+  EXPECT_EQ(pool(1).size, 400);
+  for (const Resize& resize : planner_.take_resizes()) {
+    EXPECT_EQ(resize.detail.find("its share") != std::string::npos, resize.role == "app");
+  }
 }
 
 TEST(PoolerSaturation, BeginsAtNineTenthsOfACoreAndEndsBelowEight) {

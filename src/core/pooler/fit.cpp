@@ -47,6 +47,11 @@ class Ledger {
     ++(claim.pool->*count);
   }
 
+  void set_aside(const Limit& limit, int connections) { used_[&limit.shared] += connections; }
+  int spare(const Limit& limit) {
+    return std::max(limit.shared.connections - used_[&limit.shared], 0);
+  }
+
   // Hands out one connection at a time, in turns, while `lacks` holds and the limits allow it.
   template <typename Lacks>
   void share_out(std::vector<Claim> claims, int Pool::*count, Lacks lacks) {
@@ -124,8 +129,8 @@ Problem overflow_problem(const Limit& limit) {
 
 }  // namespace
 
-std::vector<Problem> fit_pools(std::vector<Pool>& pools, const std::vector<Limit>& limits,
-                               int processes) {
+Fit fit_pools(std::vector<Pool>& pools, const std::vector<Limit>& limits, int processes,
+              SetAside aside) {
   for (Pool& pool : pools) {
     pool.size = pool.reserve = 0;
     pool.contested = false;
@@ -142,23 +147,33 @@ std::vector<Problem> fit_pools(std::vector<Pool>& pools, const std::vector<Limit
   }
 
   ledger.share_out(claims, &Pool::size, [](const Pool& p) { return p.fixed && is_short(p); });
-  std::vector<Problem> problems;
+  Fit fit;
   for (const Claim& claim : claims) {
     const Pool& pool = *claim.pool;
     if (!pool.fixed || pool.size == pool.wanted) continue;
-    problems.push_back(size_problem(
+    fit.problems.push_back(size_problem(
         pool, is_short(pool) ? ledger.obstacle(claim)->name : "pool_manager.pooler_processes"));
+  }
+  ledger.share_out(claims, &Pool::size,
+                   [&](const Pool& p) { return p.in_use && is_short(p) && p.size < aside.floor; });
+  for (const Limit& limit : limits) {
+    if (limit.headroom) ledger.set_aside(limit, *limit.headroom + aside.direct);
   }
   ledger.share_out(claims, &Pool::size, [](const Pool& p) { return p.in_use && is_short(p); });
   mark_contested(claims, ledger);
   ledger.share_out(claims, &Pool::reserve, [](const Pool& pool) {
     return pool.in_use && !pool.fixed && pool.reserve < std::max(2, pool.size / 10);
   });
-  ledger.share_out(claims, &Pool::size, is_short);
+  for (const Limit& limit : limits) {
+    if (!limit.headroom) continue;
+    fit.spare = ledger.spare(limit);
+    ledger.set_aside(limit, -*limit.headroom - aside.direct);  // the rest hold no connections yet
+  }
+  ledger.share_out(claims, &Pool::size, [](const Pool& p) { return !p.in_use && is_short(p); });
   size_the_unused(pools, processes);
 
-  for (const Limit* limit : exceeded) problems.push_back(overflow_problem(*limit));
-  return problems;
+  for (const Limit* limit : exceeded) fit.problems.push_back(overflow_problem(*limit));
+  return fit;
 }
 
 }  // namespace pool_manager::core::pooler

@@ -45,8 +45,13 @@ void Planner::inherit(Pool& pool, const Pool& before) {
   }
 }
 
-void Planner::observe(Clock::time_point now, const Observations& seen, bool may_resize) {
+void Planner::observe(Clock::time_point now, const Observations& seen, bool may_resize,
+                      int direct) {
   const Observation nothing;
+  // Direct sessions get no slot that a pool has already, or a storm of them would drive it out.
+  const int set_aside = std::min(direct, direct_ + fit_.spare);
+  const bool has_more_room = set_aside < direct_;
+  fit_.spare -= set_aside - std::exchange(direct_, set_aside);
   bool changed = false;
   for (Pool& pool : roster_.pools) {
     const auto found = seen.find(pool.scope());
@@ -55,6 +60,9 @@ void Planner::observe(Clock::time_point now, const Observations& seen, bool may_
     // PgBouncer closes only idle connections, and a pool with a queue never has one.
     if (observation.servers <= state.most) state.samples_to_shrink = 0;
     if (state.samples_to_shrink > 0 && --state.samples_to_shrink == 0) reconnect(pool.database);
+    const bool surplus_fell = state.open > std::max(state.most, observation.servers);
+    state.open = observation.servers;
+    changed |= pool.contested && (surplus_fell || has_more_room);
     const std::pair before(pool.in_use, pool.wanted);
     if (observation.clients + observation.servers > 0) state.last_used = now;
     pool.in_use = state.last_used && now - *state.last_used < kUnusedAfter;
@@ -94,13 +102,21 @@ int Planner::target_of(const Pool& pool, const Observation& seen, std::string& w
     why = "each of its " + std::to_string(seen.clients) + " sessions needs a connection";
     return std::max(start, seen.clients + seen.clients / 4);
   }
-  if (seen.recommended) {
-    why = seen.reason;
-    // Spare connections cost nothing until clients compete for them.
-    return std::max(*seen.recommended, seen.waiting > 0 ? processes_ : start);
-  }
+  int needed = std::min(seen.busy + seen.waiting, kUnmeasuredSize);
+  int least = std::max(start, seen.busy);
   why = std::to_string(seen.busy) + " connections are busy; too few transactions to measure";
-  return std::max({start, seen.busy, std::min(seen.busy + seen.waiting, kUnmeasuredSize)});
+  if (seen.recommended) {
+    needed = seen.holders.locks_are_aside(seen.rate) ? seen.recommended_but_for_locks
+                                                     : *seen.recommended;
+    // Spare connections cost nothing until clients compete for them.
+    least = seen.waiting > 0 ? processes_ : start;
+    why = seen.reason;
+  }
+  const int held = std::min(seen.holders.count(seen.rate, start), seen.busy);
+  if (held > 0)
+    why = std::to_string(held) + " connections are held by long or blocked transactions; " + why;
+  const int free = std::max(seen.recommended ? needed : start, held / 2);
+  return std::max({least, needed, held > 0 ? held + free : 0});
 }
 
 void Planner::steer(Clock::time_point now, Pool& pool, const Observation& seen) {
@@ -108,11 +124,12 @@ void Planner::steer(Clock::time_point now, Pool& pool, const Observation& seen) 
   std::string why;
   const int target = target_of(pool, seen, why);
   // Clients also wait while the pool is paused or still connecting, or for the pooler itself, none
-  // of which a larger pool cures.
+  // of which a larger pool cures. If it cannot connect, though, another pool may have to give way.
+  const bool is_full =
+      seen.busy * processes_ >= pool.size || (seen.busy > 0 && seen.longest_wait >= 1);
   const bool waits_for_pooler =
       seen.pooler_saturated && seen.requests >= kHeavyTraffic * processes_;
-  const bool has_queue =
-      seen.waiting > 0 && seen.busy * processes_ >= pool.size && !waits_for_pooler;
+  const bool has_queue = seen.waiting > 0 && is_full && !waits_for_pooler;
   const bool harms = pool.contested || (seen.server_bound && seen.busy > target);
   const int next = state.resizer.next_size(now, pool.size, {target, has_queue, harms});
   if (next == pool.size) {
@@ -127,7 +144,9 @@ void Planner::steer(Clock::time_point now, Pool& pool, const Observation& seen) 
 // A role has a pool in every database, so one event speaks for all those that are not in use.
 void Planner::note_size(const Pool& pool, std::set<Oid>& reported_roles) {
   State& state = states_[pool.scope()];
-  const std::string reason = std::exchange(state.reason, {});
+  // The reason for a wish to grow keeps until the wish is granted, and does not explain a cut.
+  const bool denied = !pool.fixed && pool.size < pool.wanted && pool.size <= state.size;
+  const std::string reason = denied ? "" : std::exchange(state.reason, {});
   const bool matters =
       pool.in_use || (!reason.empty() && reported_roles.count(pool.role->oid) == 0);
   if (matters && state.size != 0 && state.size != pool.size) {
@@ -142,8 +161,28 @@ void Planner::note_size(const Pool& pool, std::set<Oid>& reported_roles) {
   state.most = pool.size + pool.reserve;
 }
 
+// Connections that one pool has lost stay open for a while, and the server would refuse a pool that
+// tried to open them at once.
+void Planner::await_surplus() {
+  int surplus = 0;
+  for (const Pool& pool : roster_.pools) {
+    if (!pool.in_use || !pool.contested) continue;
+    State& state = states_[pool.scope()];
+    if (pool.size + pool.reserve < state.most) state.open = std::max(state.open, state.most);
+    surplus += std::max(state.open - pool.size - pool.reserve, 0);
+  }
+  for (Pool& pool : roster_.pools) {
+    if (!pool.in_use || !pool.contested || pool.fixed) continue;
+    const int withheld = std::clamp(
+        pool.size - std::max({states_[pool.scope()].size, starting_size_, processes_}), 0, surplus);
+    pool.size -= withheld;
+    surplus -= withheld;
+  }
+}
+
 void Planner::refit() {
-  problems_ = fit_pools(roster_.pools, roster_.limits, processes_);
+  fit_ = fit_pools(roster_.pools, roster_.limits, processes_, {starting_size_, direct_});
+  await_surplus();
   std::set<Oid> reported;
   for (const bool in_use : {true, false}) {
     for (const Pool& pool : roster_.pools) {

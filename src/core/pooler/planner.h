@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/pooler/holders.h"
 #include "core/pooler/resizer.h"
 #include "core/pooler/roster.h"
 
@@ -24,6 +25,9 @@ struct Observation {
   bool server_bound = false;  // connections beyond those recommended would only slow it down
   double requests = 0;        // per second
   bool pooler_saturated = false;
+  double rate = 0;  // transactions per second
+  int recommended_but_for_locks = 0;
+  Holders holders{};
 };
 
 using Observations = std::map<Scope, Observation>;
@@ -49,15 +53,16 @@ class Planner {
   // Pools that were in the previous roster keep their size.
   void adopt(Roster roster, int processes, int starting_size);
 
-  // One sample of all pools. Automatic sizes move only if `may_resize`.
-  void observe(Clock::time_point now, const Observations& seen, bool may_resize);
+  // One sample of all pools. Automatic sizes move only if `may_resize`, and not into the slots
+  // of the `direct` sessions that bypass the pooler.
+  void observe(Clock::time_point now, const Observations& seen, bool may_resize, int direct = 0);
 
   // Closes a database's server connections, unless it has clients. Says whether it had none.
   bool release(const std::string& database, const Observations& seen);
 
   [[nodiscard]] const Roster& roster() const { return roster_; }
   [[nodiscard]] const std::map<std::string, int>& epochs() const { return epochs_; }
-  [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
+  [[nodiscard]] const std::vector<Problem>& problems() const { return fit_.problems; }
   // Rises whenever the pools or the epochs change.
   [[nodiscard]] int revision() const { return revision_; }
   std::vector<Resize> take_resizes() { return std::exchange(resizes_, {}); }
@@ -67,6 +72,7 @@ class Planner {
     Resizer resizer;
     int size = 0;
     int most = 0;               // size and reserve
+    int open = 0;               // server connections
     int samples_to_shrink = 0;  // before surplus connections are closed by force
     std::optional<Clock::time_point> last_used;
     std::string reason;  // for the next change of size
@@ -77,6 +83,7 @@ class Planner {
   void steer(Clock::time_point now, Pool& pool, const Observation& seen);
   void inherit(Pool& pool, const Pool& before);
   void note_size(const Pool& pool, std::set<Oid>& reported_roles);
+  void await_surplus();
   void refit();
   // Has the pooler close this database's server connections as each becomes free.
   void reconnect(const std::string& database);
@@ -86,7 +93,8 @@ class Planner {
   int starting_size_ = 1;
   std::map<Scope, State> states_;
   std::map<std::string, int> epochs_;
-  std::vector<Problem> problems_;
+  Fit fit_;
+  int direct_ = 0;  // slots set aside
   std::vector<Resize> resizes_;
   int revision_ = 0;
 };

@@ -16,10 +16,14 @@ bool within(std::optional<Clock::time_point> then, Clock::time_point now, Clock:
 
 int Resizer::next_size(Clock::time_point now, int size, const Sample& sample) {
   const bool queue_persists = sample.has_queue && within(last_queue_, now, kQueueMemory);
-  if (sample.has_queue) last_queue_ = now;
+  const int agreed = std::min(sample.target, target_at_last_queue_);
+  if (sample.has_queue) {
+    last_queue_ = now;
+    target_at_last_queue_ = sample.target;
+  }
   if (sample.target * 4 < size * 3) return shrink(now, size, sample);
   surplus_.reset();
-  if (queue_persists && sample.target * 10 > size * 11) return grow(now, size, sample.target);
+  if (queue_persists && agreed * 10 > size * 11) return grow(now, size, agreed);
   return size;
 }
 

@@ -25,8 +25,8 @@ class Resizer {
   };
 
   // Takes one sample and returns the size to use from now on. Growing needs a queue in two samples
-  // close together. Shrinking needs a clearly lower target in every sample for a while, and that
-  // while doubles each time a shrink had to be taken back.
+  // close together, and goes by the lower of their targets. Shrinking needs a clearly lower target
+  // in every sample for a while, and that while doubles each time a shrink had to be taken back.
   int next_size(Clock::time_point now, int size, const Sample& sample);
 
  private:
@@ -37,6 +37,7 @@ class Resizer {
   std::optional<Clock::time_point> last_step_;
   std::optional<Clock::time_point> last_shrink_;
   std::optional<Clock::time_point> last_queue_;
+  int target_at_last_queue_ = 0;
   std::optional<Clock::duration> surplus_;  // how long it has lasted, with leniency
   int highest_target_ = 0;                  // in that time
   Clock::duration patience_ = kPatience;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 #include "core/clock.h"
 #include "core/policy/policy.h"
@@ -37,7 +38,7 @@ class RosterBuilder {
   Roster finish(Slots slots) {
     for (Problem& problem : settle_modes(roster_.pools)) roster_.problems.push_back(problem);
     roster_.limits.push_back({"the connection budget", {slots.budget, any_pool}});
-    add_reservations(slots.ordinary);
+    add_reservations(slots);
     for (const auto& [holder, cap] : caps_) {
       add_cap("max_slots of " + std::string(catalog_.role_name(holder.role).view()), cap,
               members_[holder]);
@@ -116,9 +117,13 @@ class RosterBuilder {
     }
   }
 
-  void add_reservations(int ordinary) {
-    Limit limit{"the slots reserved for other roles",
-                {std::max(ordinary - total_reserved(catalog_), 0), any_pool}};
+  void add_reservations(Slots slots) {
+    const int unreserved = std::max(slots.ordinary - total_reserved(catalog_), 0);
+    Limit limit{"the slots reserved for other roles", {unreserved, any_pool}};
+    // The share that the budget leaves free when nothing is reserved.
+    const double free_share =
+        1 - static_cast<double>(slots.budget) / std::max(slots.ordinary, slots.budget);
+    limit.headroom = static_cast<int>(std::lround(unreserved * free_share));
     for (const Quota& quota : quotas_in(catalog_)) {
       const auto found = reservers_.find(quota.scope);
       if (found == reservers_.end()) continue;

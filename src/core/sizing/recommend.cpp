@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <utility>
 
 namespace pool_manager::core {
 namespace {
@@ -68,6 +69,11 @@ void size_alone(Sizing& sizing, const ServerCapacity& server) {
   sizing.useful = std::min(sizing.useful, most_worth_trying(sizing));
   sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
   sizing.wanted = std::min(sizing.useful, connections_asked(sizing));
+}
+
+int wanted_but_for_locks(Sizing sizing, const ServerCapacity& server) {
+  if (std::exchange(sizing.workload.demand.locks, 0) > 0) size_alone(sizing, server);
+  return sizing.wanted;
 }
 
 // The level at which the claims, each cut to it, add up to the supply (max-min fairness).
@@ -191,6 +197,7 @@ std::vector<Sizing> size_pools(const std::vector<PoolInput>& pools, const Server
       rivals[j] *= presence(pools[j].evidence, pools[i].evidence.peak.end);
     sizes[i].cores = share_beside(std::move(rivals), i, server.hardware.cores);
     size_alone(sizes[i], server);
+    sizes[i].wanted_but_for_locks = wanted_but_for_locks(sizes[i], server);
     sizes[i].confidence = confidence_in(pools[i].evidence, sizes[i]);
   }
   share_connections(pools, server, sizes);

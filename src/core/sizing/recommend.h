@@ -41,6 +41,7 @@ struct Sizing {
   double busy = 0;     // connections that the observed rate keeps busy
   int useful = 0;      // beyond this, connections only wait for one another
   int wanted = 0;
+  int wanted_but_for_locks = 0;
   int allowed = 0;  // the most that it could have beside the other pools
   int size = 0;
 
