@@ -215,7 +215,8 @@ TEST_F(PoolerPlanner, ConnectionsChangeHandsOnlyOnceTheyAreClosed) {
   }
   EXPECT_EQ(pool(1).size, 400);
   for (const Resize& resize : planner_.take_resizes()) {
-    EXPECT_EQ(resize.detail.find("its share") != std::string::npos, resize.role == "app");
+    const bool by_itself = resize.role == "jobs" && resize.detail.rfind("from 1 ", 0) != 0;
+    EXPECT_THAT(resize.detail, HasSubstr(by_itself ? "clients are waiting" : "its share"));
   }
 }
 
