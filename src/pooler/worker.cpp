@@ -9,6 +9,7 @@
 #include "pooler/backends.h"
 #include "pooler/gate.h"
 #include "pooler/publish.h"
+#include "pooler/renew.h"
 #include "pooler/rights.h"
 #include "pooler/sampling.h"
 #include "pooler/settings.h"
@@ -182,6 +183,7 @@ class Pooler {
     guarded([&] { supervisor_.apply(Clock::now(), planner_, gate_.access(), changed); });
     revision_ = planner_.revision();
     access_is_new_ = false;
+    renew_connections(supervisor_);
     record_resizes(planner_);
   }
 

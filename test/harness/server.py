@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 from typing import Mapping, Optional
 
@@ -166,6 +167,15 @@ class Server(Endpoint):
         path.write_text(text)
         path.chmod(0o600)
         return hand_over(path)
+
+    def make_certificate(self) -> Path:
+        """A new one for 127.0.0.1, where ssl = on looks for it."""
+        certificate, key = self.data / "server.crt", self.data / "server.key"
+        subprocess.run(["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt",
+                        "ec_paramgen_curve:prime256v1", "-subj", "/CN=127.0.0.1", "-keyout", key,
+                        "-out", certificate], check=True, capture_output=True)
+        hand_over(key).chmod(0o600)
+        return certificate
 
     def destroy(self) -> None:
         self.stop("immediate")

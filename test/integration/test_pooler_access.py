@@ -4,14 +4,12 @@ import itertools
 import random
 import socket
 import stat
-import subprocess
 
 import psycopg
 import pytest
 from psycopg.sql import SQL, Identifier
 
 from harness import WireError, wait_for
-from harness.process import hand_over
 
 MODE = "pool_manager.pool_mode"
 POOLED = {MODE: "transaction"}
@@ -205,12 +203,8 @@ def test_secrets_stay_in_files_that_only_the_owner_reads(server, pooler, app):
 
 
 def test_tls_uses_the_servers_certificate(server, pooler, app):
-    certificate, key = server.data / "server.crt", server.data / "server.key"
     for _ in ("first", "renewed"):
-        subprocess.run(["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt",
-                        "ec_paramgen_curve:prime256v1", "-subj", "/CN=127.0.0.1", "-keyout", key,
-                        "-out", certificate], check=True, capture_output=True)
-        hand_over(key).chmod(0o600)
+        certificate = server.make_certificate()
         server.configure(ssl="on")
         server.set_hba(ADMIN + "hostssl all all all scram-sha-256\n"
                        "local all all reject\nhost all all all reject\n")

@@ -3,6 +3,7 @@
 
 #include "core/pooler/backoff.h"
 #include "core/pooler/ini.h"
+#include "core/pooler/renewal.h"
 
 namespace pool_manager::core::pooler {
 namespace {
@@ -85,12 +86,33 @@ TEST_F(PoolerIni, ProcessesShareEachPool) {
   EXPECT_THAT(render_ini(pools, spec_, 1), HasSubstr("peer_id = 2\nso_reuseport = 1\n"));
 }
 
+TEST_F(PoolerIni, KnowsWhichConnectionsAReloadReplaces) {
+  spec_.options["server_tls_sslmode"] = "disable";
+  const auto after = [this](const auto& change) {
+    const IniSpec before = spec_;
+    change();
+    Renewal renewal;
+    renewal.add(before, spec_);
+    return std::vector{renewal.covers("shop"), renewal.covers("a b"), renewal.covers("c d")};
+  };
+  const std::vector none(3, false);
+  const std::vector all(3, true);
+  EXPECT_EQ(after([&] { spec_.epochs["shop"] = 1; }), std::vector({true, false, false}));
+  EXPECT_EQ(after([&] { spec_.epochs["a b"] = 2; }), std::vector({false, true, true}));
+  EXPECT_EQ(after([&] { spec_.options["server_lifetime"] = "9"; }), none);
+  EXPECT_EQ(after([&] { spec_.host = "::1"; }), all);
+  EXPECT_EQ(after([&] { spec_.options["server_tls_sslmode"] = "require"; }), all);
+  EXPECT_EQ(after([&] { spec_.version = {1, 23}; }), all);
+  EXPECT_EQ(after([&] { spec_.version = {1, 24}; }), none);
+}
+
 TEST_F(PoolerIni, NamesThatTheFileCannotHoldNeverAppearInIt) {
   const std::string text = render_ini({pool("x = host=evil", odd_, 7)}, spec_);
   EXPECT_THAT(text, Not(HasSubstr("evil")));
   EXPECT_THAT(text, Not(HasSubstr("a@b")));
-  EXPECT_THAT(text, HasSubstr("* = host='/it''s' port=5432 pool_size=7 reserve_pool=0 "
-                              "pool_mode=transaction\n"));
+  EXPECT_THAT(text, HasSubstr("* = host='/it''s' port=5432\n"));
+  EXPECT_THAT(text, HasSubstr("default_pool_size = 7\n"));
+  EXPECT_THAT(text, HasSubstr("\npool_mode = transaction\n"));
   EXPECT_THAT(text, HasSubstr("max_user_connections = 7\n"));
   EXPECT_FALSE(is_expressible(pool("a\nb", app_, 1)));
   EXPECT_FALSE(is_expressible(pool("pgbouncer", app_, 1)));

@@ -15,8 +15,6 @@ bool is_key(const std::string& name) {
   });
 }
 
-std::string database_key(const std::string& name) { return is_key(name) ? name : kOtherDatabases; }
-
 std::string line(const std::string& key, const std::string& value) {
   if (value.find('\n') != std::string::npos) {
     throw std::invalid_argument("the value of " + key + " contains a line break");
@@ -63,6 +61,7 @@ struct DatabaseLine {
   Share share;
   std::optional<PoolMode> mode;
   int epoch = 0;
+  bool uses_defaults = false;  // for its share and mode
 };
 
 using RoleLines = std::map<std::string, RoleLine>;
@@ -85,9 +84,12 @@ RoleLines role_lines(const std::vector<Pool>& pools, const IniSpec& spec, int pr
 std::string database_text(const DatabaseLine& database, const IniSpec& spec) {
   std::vector<std::string> words = {"host=" + enclosed(spec.host, '\''),
                                     "port=" + std::to_string(spec.port)};
-  if (database.share.size > 0) words.push_back("pool_size=" + std::to_string(database.share.size));
-  words.push_back("reserve_pool=" + std::to_string(database.share.reserve));
-  if (database.mode) words.push_back(std::string("pool_mode=") + mode_name(*database.mode));
+  if (!database.uses_defaults) {
+    const Share& share = database.share;
+    if (share.size > 0) words.push_back("pool_size=" + std::to_string(share.size));
+    words.push_back("reserve_pool=" + std::to_string(share.reserve));
+    if (database.mode) words.push_back(std::string("pool_mode=") + mode_name(*database.mode));
+  }
   if (!spec.application_name.empty()) words.push_back("application_name=" + spec.application_name);
   if (database.epoch > 0) {
     words.push_back("connect_query='/* pool_manager " + std::to_string(database.epoch) + " */'");
@@ -97,8 +99,16 @@ std::string database_text(const DatabaseLine& database, const IniSpec& spec) {
   return joined(words, " ");
 }
 
+// Any change to the line of the other databases would replace all their connections.
+void move_to_defaults(DatabaseLine& database, Options& options) {
+  database.uses_defaults = true;
+  if (database.share.size > 0) options["default_pool_size"] = std::to_string(database.share.size);
+  options["reserve_pool_size"] = std::to_string(database.share.reserve);
+  if (database.mode) options["pool_mode"] = mode_name(*database.mode);
+}
+
 std::string databases_section(const std::vector<Pool>& pools, const RoleLines& roles,
-                              const IniSpec& spec, int process) {
+                              const IniSpec& spec, int process, Options& options) {
   const std::set<const Role*> followers = roles_following_databases(pools);
   std::map<std::string, DatabaseLine> databases;
   if (spec.any_database) databases[kOtherDatabases];
@@ -115,6 +125,9 @@ std::string databases_section(const std::vector<Pool>& pools, const RoleLines& r
   for (const auto& [name, epoch] : spec.epochs) {
     int& latest = databases[database_key(name)].epoch;
     latest = std::max(latest, epoch);
+  }
+  if (!spec.any_database && databases.count(kOtherDatabases) > 0) {
+    move_to_defaults(databases[kOtherDatabases], options);
   }
   std::string text = "[databases]\n";
   for (const auto& [key, database] : databases) text += line(key, database_text(database, spec));
@@ -160,6 +173,8 @@ std::string peers_section(const IniSpec& spec) {
 
 }  // namespace
 
+std::string database_key(const std::string& name) { return is_key(name) ? name : kOtherDatabases; }
+
 bool is_expressible(const Pool& pool) {
   return pool.database != "pgbouncer" &&
          (pool.database + pool.role->name).find_first_of("\n\r") == std::string::npos;
@@ -192,8 +207,8 @@ std::string render_ini(const std::vector<Pool>& pools, const IniSpec& spec, int 
   const RoleLines roles = role_lines(pools, spec, process);
   Options options = spec.options;
   cap_the_rest(roles, options);
-  std::string text =
-      databases_section(pools, roles, spec, process) + users_section(pools, roles, spec.version);
+  std::string text = databases_section(pools, roles, spec, process, options) +
+                     users_section(pools, roles, spec.version);
   if (!spec.peer_folders.empty()) {
     text += peers_section(spec);
     options["peer_id"] = std::to_string(process + 1);

@@ -30,6 +30,9 @@ struct IniSpec {
   bool declares_carrying = false;
 };
 
+// The name of the line that serves this database.
+std::string database_key(const std::string& name);
+
 // Whether PgBouncer can serve this pool at all.
 bool is_expressible(const Pool& pool);
 

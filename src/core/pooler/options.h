@@ -20,6 +20,7 @@ struct Version {
   [[nodiscard]] bool tracks_parameters() const { return since(20); }
   [[nodiscard]] bool has_prepared_statements() const { return since(21); }
   [[nodiscard]] bool has_user_pool_size() const { return since(23); }
+  [[nodiscard]] bool keeps_tls_links() const { return since(24); }  // over a reload
   [[nodiscard]] std::string text() const;
 
  private:

@@ -7,8 +7,20 @@
 
 namespace pool_manager {
 
+using core::pooler::IniSpec;
 using core::pooler::Problem;
 using core::pooler::then_reload;
+
+namespace {
+
+// One for each resize and, from older releases, one for each visit to the console.
+bool is_routine(const std::string& message) {
+  return message.rfind("LOG got SIGHUP", 0) == 0 ||
+         (message.rfind("LOG ", 0) == 0 &&
+          message.find(" pgbouncer access from unix socket") != std::string::npos);
+}
+
+}  // namespace
 
 PoolerState PoolerProcess::state() const {
   if (!child_) return PoolerState::down;
@@ -41,7 +53,8 @@ void PoolerProcess::start(Clock::time_point now, std::vector<std::string> comman
   child_ = std::make_unique<Child>(std::move(command));
   last_heard_ = now;
   stop_by_.reset();
-  is_up_ = needs_reload_ = false;
+  is_up_ = needs_reload_ = reloads_once_heard_ = false;
+  renewal_ = {};
   silences_ = 0;
   saturation_ = {};
   last_error_.clear();
@@ -57,9 +70,22 @@ void PoolerProcess::stop(Clock::time_point deadline) {
   stop_by_ = std::min(deadline, stop_by_.value_or(deadline));
 }
 
+void PoolerProcess::reload(const IniSpec& before, const IniSpec& after) {
+  needs_reload_ = true;
+  renewal_.add(before, after);
+}
+
+void PoolerProcess::reload_now() {
+  if (!child_ || !is_up_ || stop_by_) return;
+  child_->signal(SIGHUP);
+  needs_reload_ = false;
+  renewal_ = {};
+}
+
 void PoolerProcess::answered(Clock::time_point now) {
   last_heard_ = now;
   is_up_ = true;
+  needs_reload_ |= std::exchange(reloads_once_heard_, false);
   silences_ = 0;
   failure_.clear();
   saturation_.note(now, child_->cpu_time());
@@ -76,7 +102,7 @@ void PoolerProcess::tend(Clock::time_point now, std::vector<std::string>& log) {
   bool is_wrapper = false;  // signals, and the end of this worker, would not reach PgBouncer
   for (const std::string& line : child_->take_lines()) {
     const std::string message = log_message(line);
-    if (message.rfind("LOG got SIGHUP", 0) != 0) log.push_back(message);  // one for each resize
+    if (!is_routine(message)) log.push_back(message);
     if (message.rfind("FATAL ", 0) == 0 || message == line) last_error_ = ": " + message;
     is_wrapper |= message.rfind("LOG process up", 0) == 0 &&
                   line.find("[" + std::to_string(pid()) + "]") == std::string::npos;
@@ -94,8 +120,8 @@ void PoolerProcess::tend(Clock::time_point now, std::vector<std::string>& log) {
     fail(now, "found its port taken", log);
   } else if (state() == PoolerState::hung && now - last_heard_ > kKillAfter) {
     fail(now, "stopped answering", log);
-  } else if (is_up_ && std::exchange(needs_reload_, false)) {
-    child_->signal(SIGHUP);
+  } else if (needs_reload_ && renewal_.empty()) {
+    reload_now();
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/pooler/pool.h"
+#include "core/pooler/renewal.h"
 #include "core/pooler/saturation.h"
 #include "pooler/system/child.h"
 
@@ -30,7 +31,11 @@ class PoolerProcess {
   void start(Clock::time_point now, std::vector<std::string> command);
   // Lets running transactions finish, and kills the process at `deadline`.
   void stop(Clock::time_point deadline);
-  void reload() { needs_reload_ = true; }
+  // The reload happens in tend(), unless it replaces connections: then it waits for reload_now().
+  void reload(const core::pooler::IniSpec& before, const core::pooler::IniSpec& after);
+  void reload_now();
+  void reload_once_heard() { reloads_once_heard_ = true; }
+  [[nodiscard]] const core::pooler::Renewal& renewal() const { return renewal_; }
 
   // The result of asking its console.
   void answered(Clock::time_point now);
@@ -49,6 +54,8 @@ class PoolerProcess {
   std::optional<Clock::time_point> stop_by_;
   bool is_up_ = false;  // until then, SIGHUP would end it
   bool needs_reload_ = false;
+  bool reloads_once_heard_ = false;
+  core::pooler::Renewal renewal_;
   int silences_ = 0;
   int failures_ = 0;
   std::string last_error_;  // in its log

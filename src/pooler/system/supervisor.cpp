@@ -132,9 +132,6 @@ void Supervisor::write_files(const core::pooler::Planner& planner,
     for (PoolerProcess& process : processes_) process.stop(Clock::now());
     throw;
   }
-  for (PoolerProcess& process : processes_) {
-    if (for_all) process.reload();
-  }
 
   core::pooler::IniSpec spec{program_->version, options_with(planner.roster().options),
                              access.link.host,  config_.server_port,
@@ -143,12 +140,16 @@ void Supervisor::write_files(const core::pooler::Planner& planner,
   for (int i = 0; launch_.processes > 1 && i < launch_.processes; ++i) {
     spec.peer_folders.push_back(socket_folder(i));
   }
+  for (PoolerProcess& process : processes_) {
+    if (for_all) process.reload(written_, spec);
+  }
   for (int i = 0; i < launch_.processes; ++i) {
     spec.options["unix_socket_dir"] = socket_folder(i);
     if (folder_.write(ini_name(i), render_ini(planner.roster().pools, spec, i))) {
-      processes_[i].reload();
+      processes_[i].reload(written_, spec);
     }
   }
+  written_ = std::move(spec);
 }
 
 void Supervisor::start_due(Clock::time_point now) {

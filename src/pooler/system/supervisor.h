@@ -75,6 +75,7 @@ class Supervisor {
   core::pooler::Options extra_;  // likewise
   Launch launch_;
   PoolerFolder folder_;
+  core::pooler::IniSpec written_;
   std::vector<PoolerProcess> processes_;
   core::pooler::Backoff backoff_;  // for what fails before there is a process
   bool prepared_ = false;
