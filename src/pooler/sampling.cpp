@@ -1,8 +1,7 @@
 #include "pooler/sampling.h"
 
 #include "core/sizing/reason.h"
-#include "platform/guard.h"
-#include "pooler/shared.h"
+#include "pooler/ask.h"
 #include "sizing/sizing.h"
 
 namespace pool_manager {
@@ -27,10 +26,10 @@ void add_row(Observation& pool, const ConsoleTable& table, int row) {
   pool.longest_wait = std::max(pool.longest_wait, count("maxwait") + count("maxwait_us") / 1e6);
 }
 
-Observations total_by_pool(Span<ConsoleReply> replies, const Roster& roster) {
+Observations total_by_pool(Span<Answer> answers, const Roster& roster) {
   std::map<std::pair<std::string_view, std::string_view>, Observation> by_name;
-  for (const ConsoleReply& reply : replies) {
-    const ConsoleTable& table = reply.tables[0];
+  for (const Answer& answer : answers) {
+    const ConsoleTable& table = *answer.table;
     for (int row = 0; row < table.row_count; ++row) {
       const char* database = table.text(row, "database");
       const char* role = table.text(row, "user");
@@ -45,38 +44,27 @@ Observations total_by_pool(Span<ConsoleReply> replies, const Roster& roster) {
   return seen;
 }
 
+bool can_answer(const PoolerProcess& process) {
+  return process.state() != PoolerState::down && process.state() != PoolerState::stopping;
+}
+
 }  // namespace
 
 Observations* sample_pools(Supervisor& supervisor, const Roster& roster) {
-  std::vector<PoolerProcess>& processes = supervisor.processes();
-  const int total = static_cast<int>(processes.size());
-  const Span<Console> consoles = allocate<Console>(total);
-  const Span<PoolerProcess*> asked = allocate<PoolerProcess*>(total);
-  int count = 0;
-  for (int i = 0; i < total; ++i) {
-    const PoolerState state = processes[i].state();
-    if (state == PoolerState::down || state == PoolerState::stopping) continue;
-    asked[count] = &processes[i];
-    consoles[count++] = console_of(i, total, supervisor.port());
-  }
-  if (count == 0) return nullptr;
-
-  const Span<ConsoleReply> replies(
-      ask_consoles(consoles.begin(), count, {"SHOW POOLS"}, kConsoleTimeout), count);
-  bool complete = true;
-  for (int i = 0; i < count; ++i) {
-    if (replies[i].error == nullptr) {
-      asked[i]->answered(Clock::now());
+  const Span<Answer> answers = ask_processes(supervisor, can_answer, "SHOW POOLS", kConsoleTimeout);
+  bool complete = !answers.empty();
+  bool saturated = true;
+  for (const Answer& answer : answers) {
+    if (answer.table != nullptr) {
+      answer.process->answered(Clock::now());
     } else {
-      asked[i]->was_silent(Clock::now());
+      answer.process->was_silent(Clock::now());
       complete = false;
     }
+    saturated &= answer.process->is_saturated();
   }
   if (!complete) return nullptr;
-  Observations& seen = make_owned([&] { return total_by_pool(replies, roster); });
-  const bool saturated =
-      std::all_of(asked.begin(), asked.begin() + count,
-                  [](const PoolerProcess* process) { return process->is_saturated(); });
+  Observations& seen = make_owned([&] { return total_by_pool(answers, roster); });
   for (auto& entry : seen) entry.second.pooler_saturated = saturated;
   return &seen;
 }

@@ -6,6 +6,7 @@ import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -91,7 +92,10 @@ def test_a_resize_over_a_link_with_tls(server, pooler, role):
     server.configure(ssl=None)
 
 
-def test_changes_to_other_roles_while_a_busy_pool_refills(server, pooler, role):
+@pytest.mark.parametrize("processes", [3, 1])
+def test_changes_to_other_roles_while_a_busy_pool_refills(server, pooler, role, processes):
+    pooler.configure(processes=processes)
+    wait_for(lambda: len(pooler.pids()) == (processes if pooler.release == "new" else 1))
     other = role(settings={MODE: "session"})
     app = role(settings={SIZE: 40, MODE: "transaction"})
     pooler.wait_until_admitted(app)
@@ -105,26 +109,46 @@ def test_changes_to_other_roles_while_a_busy_pool_refills(server, pooler, role):
         assert "number of clients: 60" in load.result()  # pgbench fails if any client does
 
 
-def test_a_pooler_that_stalls_meanwhile_opens_connections_afterwards(server, pooler, role):
+@contextmanager
+def logins_held(pooler, role):
+    """Begins once a reload waits for a slow login, and expects the hold to end afterwards."""
+    server = pooler.server
     other = role(settings={MODE: "session"})
     app = role(settings={SIZE: 2, MODE: "transaction"})
     pooler.wait_until_admitted(app)
     holder, newcomer = pooler.connect(app), pooler.connect(app)
     holder.execute("BEGIN")
     server.configure(pre_auth_delay=2)
-    (pid,) = pooler.pids()
+    pids = pooler.pids()
     with ThreadPoolExecutor(1) as thread:
         waiting = thread.submit(newcomer.execute, "SELECT 1")
         wait_for(lambda: pool(server, "sv_login", app))
         server.sql(f"ALTER ROLE {other} RESET {MODE}")
         wait_for(lambda: holds_logins(pooler))
+        yield
+        wait_for(lambda: pooler.pids() == pids and not holds_logins(pooler))
+        assert waiting.result().fetchone() == (1,)
+
+
+def test_a_pooler_that_stalls_meanwhile_opens_connections_afterwards(pooler, role):
+    with logins_held(pooler, role):
+        (pid,) = pooler.pids()
         os.kill(pid, signal.SIGSTOP)
         try:
             time.sleep(2.5)  # longer than the worker waits for an answer
         finally:
             os.kill(pid, signal.SIGCONT)
-        wait_for(lambda: pooler.pids() == [pid] and not holds_logins(pooler))
-        assert waiting.result().fetchone() == (1,)
+
+
+def test_a_pooler_that_cannot_read_its_file_opens_connections_afterwards(server, pooler, role):
+    ini = pooler.folder / "1" / "pgbouncer.ini"
+    earlier = len(server.log())
+    try:
+        with logins_held(pooler, role):
+            ini.chmod(0)
+            wait_for(lambda: "config file loading failed" in server.log()[earlier:])
+    finally:
+        ini.chmod(0o600)
 
 
 def test_the_workers_own_visits_and_reloads_stay_out_of_the_log(server, pooler, role):

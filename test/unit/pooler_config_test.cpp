@@ -99,6 +99,7 @@ TEST_F(PoolerIni, KnowsWhichConnectionsAReloadReplaces) {
   const std::vector all(3, true);
   EXPECT_EQ(after([&] { spec_.epochs["shop"] = 1; }), std::vector({true, false, false}));
   EXPECT_EQ(after([&] { spec_.epochs["a b"] = 2; }), std::vector({false, true, true}));
+  EXPECT_EQ(after([&] { spec_.epochs.erase("a b"); }), std::vector({false, true, true}));
   EXPECT_EQ(after([&] { spec_.options["server_lifetime"] = "9"; }), none);
   EXPECT_EQ(after([&] { spec_.host = "::1"; }), all);
   EXPECT_EQ(after([&] { spec_.options["server_tls_sslmode"] = "require"; }), all);

@@ -1,5 +1,9 @@
 #include "core/pooler/renewal.h"
 
+#include <algorithm>
+#include <iterator>
+#include <vector>
+
 namespace pool_manager::core::pooler {
 namespace {
 
@@ -20,10 +24,11 @@ void Renewal::add(const IniSpec& before, const IniSpec& after) {
   const Options tls = link_tls(after);
   all_ |= before.host != after.host || link_tls(before) != tls ||
           (!tls.empty() && !after.version.keeps_tls_links());
-  for (const auto& [database, epoch] : after.epochs) {
-    const auto old = before.epochs.find(database);
-    if (old == before.epochs.end() || old->second != epoch) keys_.insert(database_key(database));
-  }
+  // An epoch that goes counts too: databases can share a line, which has the latest of theirs.
+  std::vector<std::pair<std::string, int>> changed;
+  std::set_symmetric_difference(before.epochs.begin(), before.epochs.end(), after.epochs.begin(),
+                                after.epochs.end(), std::back_inserter(changed));
+  for (const auto& epoch : changed) keys_.insert(database_key(epoch.first));
 }
 
 }  // namespace pool_manager::core::pooler

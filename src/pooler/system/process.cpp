@@ -15,9 +15,10 @@ namespace {
 
 // One for each resize and, from older releases, one for each visit to the console.
 bool is_routine(const std::string& message) {
+  constexpr std::string_view kVisit = " pgbouncer access from unix socket";
   return message.rfind("LOG got SIGHUP", 0) == 0 ||
-         (message.rfind("LOG ", 0) == 0 &&
-          message.find(" pgbouncer access from unix socket") != std::string::npos);
+         (message.rfind("LOG ", 0) == 0 && message.size() > kVisit.size() &&
+          message.compare(message.size() - kVisit.size(), kVisit.size(), kVisit) == 0);
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ void PoolerProcess::start(Clock::time_point now, std::vector<std::string> comman
   child_ = std::make_unique<Child>(std::move(command));
   last_heard_ = now;
   stop_by_.reset();
-  is_up_ = needs_reload_ = reloads_once_heard_ = false;
+  is_up_ = needs_reload_ = holds_logins_ = false;
   renewal_ = {};
   silences_ = 0;
   saturation_ = {};
@@ -85,7 +86,6 @@ void PoolerProcess::reload_now() {
 void PoolerProcess::answered(Clock::time_point now) {
   last_heard_ = now;
   is_up_ = true;
-  needs_reload_ |= std::exchange(reloads_once_heard_, false);
   silences_ = 0;
   failure_.clear();
   saturation_.note(now, child_->cpu_time());

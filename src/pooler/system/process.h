@@ -34,8 +34,10 @@ class PoolerProcess {
   // The reload happens in tend(), unless it replaces connections: then it waits for reload_now().
   void reload(const core::pooler::IniSpec& before, const core::pooler::IniSpec& after);
   void reload_now();
-  void reload_once_heard() { reloads_once_heard_ = true; }
   [[nodiscard]] const core::pooler::Renewal& renewal() const { return renewal_; }
+  // Whether it may have been told to open no more connections.
+  [[nodiscard]] bool holds_logins() const { return holds_logins_; }
+  void set_holds_logins(bool holds) { holds_logins_ = holds; }
 
   // The result of asking its console.
   void answered(Clock::time_point now);
@@ -54,7 +56,7 @@ class PoolerProcess {
   std::optional<Clock::time_point> stop_by_;
   bool is_up_ = false;  // until then, SIGHUP would end it
   bool needs_reload_ = false;
-  bool reloads_once_heard_ = false;
+  bool holds_logins_ = false;
   core::pooler::Renewal renewal_;
   int silences_ = 0;
   int failures_ = 0;

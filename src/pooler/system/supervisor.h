@@ -49,6 +49,9 @@ class Supervisor {
   [[nodiscard]] int process_count() const;  // that the pools are to be shared among
   [[nodiscard]] const std::optional<PoolerProgram>& program() const { return program_; }
   [[nodiscard]] int port() const { return launch_.port; }
+  [[nodiscard]] const std::string& written_option(const std::string& name) const {
+    return written_.options.at(name);
+  }
   std::vector<PoolerProcess>& processes() { return processes_; }
   [[nodiscard]] std::vector<core::pooler::Problem> problems() const;
   std::vector<std::string> take_log();
