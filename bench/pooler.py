@@ -128,6 +128,9 @@ def automatic(pooler: ManagedPooler, load: Load, options: argparse.Namespace) ->
     print_ratios(f"{load.name}, {AUTO_CLIENTS} clients, tps", runs, best)
     for role in roles:
         server.sql(f"ALTER ROLE {role} NOLOGIN")
+    # Hundreds of backends that exit would take the cores from the next load.
+    wait_for(lambda: not server.rows("SELECT 1 FROM pg_stat_activity WHERE usename = ANY(%s)",
+                                     [roles]), "the pools to close")
 
 
 def main() -> None:
