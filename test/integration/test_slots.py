@@ -201,5 +201,6 @@ def test_a_cap_is_exact_in_a_storm_and_no_slot_leaks(make_server):
     for number, client in enumerate(storm()):
         client.close() if number % 2 else os.kill(client.backend_pid, signal.SIGTERM)
     wait_for(lambda: slots(server, "app") == (0, 25, 0, 175))
-    server.crash(storm()[0].backend_pid)
+    held = storm()  # a client that is dropped ends its backend
+    server.crash(held[0].backend_pid)
     storm()
