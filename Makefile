@@ -34,7 +34,7 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-COMPILE = $(COMPILER) -std=c++17 -Wall -Wextra -fPIC -fvisibility=hidden \
+COMPILE = $(COMPILER) -std=c++23 -Wall -Wextra -fPIC -fvisibility=hidden \
 	-fvisibility-inlines-hidden -fno-plt -fno-strict-aliasing -fwrapv -Isrc -MMD -MP -c -o $@ $<
 
 # Before PostgreSQL 16, PGDLLEXPORT is empty and would leave the entry points hidden.

@@ -33,9 +33,9 @@ const char* valid_text(const char* text) {
 
 ConsoleTable copy_table(const PGresult* result) {
   ConsoleTable table{PQntuples(result), PQnfields(result), nullptr, nullptr};
-  table.column_names = allocate<const char*>(table.column_count).begin();
+  table.column_names = allocate<const char*>(table.column_count).data();
   table.cells =
-      allocate<const char*>(static_cast<size_t>(table.row_count) * table.column_count).begin();
+      allocate<const char*>(static_cast<size_t>(table.row_count) * table.column_count).data();
   for (int column = 0; column < table.column_count; column++) {
     table.column_names[column] = valid_text(PQfname(result, column));
     for (int row = 0; row < table.row_count; row++) {
@@ -136,8 +136,8 @@ struct Exchange {
         {"gssencmode", "disable"},
         {"fallback_application_name", "pool_manager"},
     }};
-    auto* keywords = allocate<const char*>(conninfo->count + own.size() + 1).begin();
-    auto* values = allocate<const char*>(conninfo->count + own.size() + 1).begin();
+    auto* keywords = allocate<const char*>(conninfo->count + own.size() + 1).data();
+    auto* values = allocate<const char*>(conninfo->count + own.size() + 1).data();
     std::copy_n(conninfo->keywords, conninfo->count, keywords);
     std::copy_n(conninfo->values, conninfo->count, values);
     for (size_t i = 0; i < own.size(); i++) {
@@ -147,8 +147,7 @@ struct Exchange {
 
     connection = PQconnectStartParams(keywords, values, 0);
     if (PQstatus(connection) == CONNECTION_BAD) return fail(PQerrorMessage(connection));
-    PQsetNoticeProcessor(
-        connection, [](void*, const char*) {}, nullptr);
+    PQsetNoticeProcessor(connection, [](void*, const char*) {}, nullptr);
     stage = Stage::connecting;
     awaited = POLLOUT;
   }
@@ -192,7 +191,7 @@ struct Exchange {
   }
 };
 
-using Exchanges = Span<Exchange>;
+using Exchanges = std::span<Exchange>;
 
 void close_all(int /*exit_code*/, Datum exchanges) {
   for (Exchange& exchange : *reinterpret_cast<Exchanges*>(DatumGetPointer(exchanges))) {
@@ -201,7 +200,7 @@ void close_all(int /*exit_code*/, Datum exchanges) {
 }
 
 void run_until(const Exchanges& exchanges, Clock::time_point deadline) {
-  auto* sockets = allocate<pollfd>(exchanges.size()).begin();
+  auto* sockets = allocate<pollfd>(exchanges.size()).data();
   const auto unfinished = [](const Exchange& one) { return one.stage != Exchange::Stage::done; };
   while (std::any_of(exchanges.begin(), exchanges.end(), unfinished) && PostmasterIsAlive()) {
     CHECK_FOR_INTERRUPTS();
@@ -235,13 +234,13 @@ long long ConsoleTable::number(int row, const char* column, long long if_missing
 ConsoleReply* ask_consoles(const Console* consoles, int count, ConsoleCommands commands,
                            milliseconds timeout) {
   const Clock::time_point deadline = Clock::now() + timeout;
-  auto* replies = allocate<ConsoleReply>(count).begin();
+  auto* replies = allocate<ConsoleReply>(count).data();
   Exchanges exchanges = allocate<Exchange>(count);
 
   PG_ENSURE_ERROR_CLEANUP(close_all, PointerGetDatum(&exchanges));
   for (int i = 0; i < count; i++) {
     Exchange& exchange = exchanges[i];
-    replies[i].tables = allocate<ConsoleTable>(commands.size()).begin();
+    replies[i].tables = allocate<ConsoleTable>(commands.size()).data();
     exchange.reply = &replies[i];
     exchange.commands = commands.begin();
     exchange.command_count = static_cast<int>(commands.size());

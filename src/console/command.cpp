@@ -51,7 +51,7 @@ const core::ConsoleCommand& parse_command(const char* text, const char* database
   return command;
 }
 
-const char* names_of(Span<Console> consoles) {
+const char* names_of(std::span<Console> consoles) {
   StringInfoData names;
   initStringInfo(&names);
   for (const Console& console : consoles) {
@@ -61,7 +61,7 @@ const char* names_of(Span<Console> consoles) {
 }
 
 // The processes of the managed pooler are always addressed together.
-Span<Console> choose(const char* name, Span<Console> managed, Span<Console> others) {
+std::span<Console> choose(const char* name, std::span<Console> managed, std::span<Console> others) {
   if (!managed.empty() && (name == nullptr || pg_strcasecmp(name, "managed") == 0)) return managed;
   // While the managed pooler is down, a command meant for it must not go to another.
   const bool only_one = others.size() == 1 &&
@@ -84,7 +84,7 @@ Span<Console> choose(const char* name, Span<Console> managed, Span<Console> othe
 }
 
 struct Undo {
-  Span<Console> consoles;
+  std::span<Console> consoles;
   const char* command;
 };
 
@@ -94,25 +94,25 @@ void undo(int /*exit_code*/, Datum argument) {
   if (pending->command[0] == '\0' || pending->consoles.empty()) return;
   HOLD_INTERRUPTS();
   with_scratch_memory([&] {
-    ask_consoles(pending->consoles.begin(), static_cast<int>(pending->consoles.size()),
+    ask_consoles(pending->consoles.data(), static_cast<int>(pending->consoles.size()),
                  {pending->command}, kUndoTimeout);
   });
   RESUME_INTERRUPTS();
 }
 
-Span<Console> those_that_obeyed(Span<Console> consoles, const ConsoleReply* replies) {
-  const Span<Console> obeyed = allocate<Console>(consoles.size());
+std::span<Console> those_that_obeyed(std::span<Console> consoles, const ConsoleReply* replies) {
+  const std::span<Console> obeyed = allocate<Console>(consoles.size());
   size_t count = 0;
   for (size_t i = 0; i < consoles.size(); i++) {
     if (replies[i].error == nullptr || replies[i].overdue) obeyed[count++] = consoles[i];
   }
-  return {obeyed.begin(), count};
+  return obeyed.first(count);
 }
 
-void run(Span<Console> consoles, const core::ConsoleCommand& command, milliseconds timeout) {
+void run(std::span<Console> consoles, const core::ConsoleCommand& command, milliseconds timeout) {
   Undo pending{consoles, command.undo.c_str()};
   PG_ENSURE_ERROR_CLEANUP(undo, PointerGetDatum(&pending));
-  const ConsoleReply* replies = ask_consoles(consoles.begin(), static_cast<int>(consoles.size()),
+  const ConsoleReply* replies = ask_consoles(consoles.data(), static_cast<int>(consoles.size()),
                                              {command.text.c_str()}, timeout);
   for (size_t i = 0; i < consoles.size(); i++) {
     if (replies[i].error == nullptr) continue;
@@ -138,8 +138,9 @@ SQL_FUNCTION(pgbouncer_command) {
   require_argument(fcinfo, 0, "command");
   const auto& command = parse_command(optional_text(fcinfo, 0), optional_text(fcinfo, 1));
   const milliseconds timeout = timeout_argument(fcinfo, 3);
-  const Span<Console> managed = managed_consoles();
-  const Span<Console> chosen = choose(optional_text(fcinfo, 2), managed, configured_consoles());
+  const std::span<Console> managed = managed_consoles();
+  const std::span<Console> chosen =
+      choose(optional_text(fcinfo, 2), managed, configured_consoles());
   if (command.changes_setting && chosen.begin() == managed.begin()) {
     ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("cannot SET on the managed pooler, whose configuration is generated"),

@@ -45,10 +45,10 @@ const Conninfo* parse_conninfo(const char* text) {
 
   int known = 0;
   while (options[known].keyword != nullptr) known++;
-  auto* conninfo = allocate<Conninfo>(1).begin();
-  conninfo->keywords = allocate<const char*>(known).begin();
-  conninfo->values = allocate<const char*>(known).begin();
-  conninfo->secret = allocate<bool>(known).begin();
+  auto* conninfo = allocate<Conninfo>(1).data();
+  conninfo->keywords = allocate<const char*>(known).data();
+  conninfo->values = allocate<const char*>(known).data();
+  conninfo->secret = allocate<bool>(known).data();
   for (const PQconninfoOption* option = options; option->keyword != nullptr; option++) {
     if (option->val == nullptr) continue;
     const int i = conninfo->count++;

@@ -36,8 +36,8 @@ int port_of(const SockAddr& address) {
 
 bool by_pid(const Backend& a, const Backend& b) { return a.pid < b.pid; }
 
-Span<Backend> read_backends() {
-  Backend* backends = allocate<Backend>(MaxConnections).begin();
+std::span<Backend> read_backends() {
+  Backend* backends = allocate<Backend>(MaxConnections).data();
   size_t count = 0;
   with_lock(registry_lock, LW_SHARED, [&] {
     for_each_slot([&](int slot) {
@@ -50,14 +50,14 @@ Span<Backend> read_backends() {
 }
 
 // A pooler may serve other servers too, whose pids mean nothing here: the ports must agree as well.
-const Backend* backend_behind(const ConsoleTable& servers, int row, Span<Backend> backends) {
+const Backend* backend_behind(const ConsoleTable& servers, int row, std::span<Backend> backends) {
   const Backend wanted{static_cast<int>(servers.number(row, "remote_pid")), InvalidOid, 0};
-  const Backend* found = std::lower_bound(backends.begin(), backends.end(), wanted, by_pid);
+  const auto found = std::lower_bound(backends.begin(), backends.end(), wanted, by_pid);
   if (found == backends.end() || found->pid != wanted.pid) return nullptr;
   const bool same_link = found->client_port != 0
                              ? servers.number(row, "local_port") == found->client_port
                              : servers.number(row, "port") == PostPortNumber;
-  return same_link ? found : nullptr;
+  return same_link ? &*found : nullptr;
 }
 
 std::string_view text_or_empty(const ConsoleTable& table, int row, const char* column) {
@@ -82,7 +82,7 @@ struct PooledClient {
 };
 using PooledClients = std::unordered_map<int, PooledClient>;  // by the backend's pid
 
-void add_clients(PooledClients& found, const Answer& answer, Span<Backend> backends) {
+void add_clients(PooledClients& found, const Answer& answer, std::span<Backend> backends) {
   const ConsoleTable& servers = answer.reply.tables[0];
   const ConsoleTable& clients = answer.reply.tables[1];
   const auto& server_rows = make_owned([&] {
@@ -118,8 +118,8 @@ Cache cache;
 void ask_poolers(MemoryContext query) {
   MemoryContext outer = MemoryContextSwitchTo(query);
   auto& found = make_owned<PooledClients>();
-  const Span<Answer> answers = survey({"SHOW SERVERS", "SHOW CLIENTS"}, kTimeout);
-  const Span<Backend> backends = answers.empty() ? Span<Backend>() : read_backends();
+  const std::span<Answer> answers = survey({"SHOW SERVERS", "SHOW CLIENTS"}, kTimeout);
+  const std::span<Backend> backends = answers.empty() ? std::span<Backend>() : read_backends();
   for (const Answer& answer : answers) {
     if (answer.reply.error == nullptr) add_clients(found, answer, backends);
   }

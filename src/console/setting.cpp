@@ -26,7 +26,7 @@ const char* real_value = "";
 emit_log_hook_type next_log_hook = nullptr;
 
 // Why this console cannot be used, or nullptr.
-const char* objection(const Conninfo* conninfo, Span<Console> earlier) {
+const char* objection(const Conninfo* conninfo, std::span<Console> earlier) {
   if (conninfo == nullptr) return "is not a valid connection string";
   if (earlier.size() == kMaxConsoles) return psprintf("is past the limit of %zu", kMaxConsoles);
   if (conninfo->get("service") != nullptr) return "names a service instead of a host";
@@ -42,12 +42,12 @@ const char* objection(const Conninfo* conninfo, Span<Console> earlier) {
 }
 
 struct ConsoleList {
-  Span<Console> consoles;  // up to the first that has a problem
+  std::span<Console> consoles;  // up to the first that has a problem
   const char* problem;
 };
 
 ConsoleList parse_list(std::string_view list) {
-  Console* consoles = allocate<Console>(kMaxConsoles).begin();
+  Console* consoles = allocate<Console>(kMaxConsoles).data();
   for (size_t count = 0;; count++) {
     const std::string_view entry = core::take_conninfo(list);
     if (entry.empty()) return {{consoles, count}, nullptr};
@@ -60,7 +60,7 @@ ConsoleList parse_list(std::string_view list) {
   }
 }
 
-const char* masked(Span<Console> consoles) {
+const char* masked(std::span<Console> consoles) {
   StringInfoData text;
   initStringInfo(&text);
   for (const Console& console : consoles) {
@@ -125,8 +125,8 @@ void keep_passwords_out_of_log(ErrorData* entry) {
 
 }  // namespace
 
-Span<Console> configured_consoles() {
-  return real_value[0] == '\0' ? Span<Console>() : parse_list(real_value).consoles;
+std::span<Console> configured_consoles() {
+  return real_value[0] == '\0' ? std::span<Console>() : parse_list(real_value).consoles;
 }
 
 void install_console() {

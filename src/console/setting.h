@@ -7,6 +7,6 @@
 namespace pool_manager {
 
 // The consoles of pool_manager.pgbouncer_consoles, in the current memory context.
-Span<Console> configured_consoles();
+std::span<Console> configured_consoles();
 
 }  // namespace pool_manager

@@ -43,13 +43,13 @@ const char* cell(const Answer& answer, int row, const FormData_pg_attribute& col
 
 void add_rows(const Answer& answer, const ReturnSetInfo& result) {
   AttInMetadata* input = TupleDescGetAttInMetadata(result.setDesc);
-  const Span<char*> values = allocate<char*>(result.setDesc->natts);
+  const std::span<char*> values = allocate<char*>(result.setDesc->natts);
   for (int row = 0; row < answer.reply.tables->row_count; row++) {
     CHECK_FOR_INTERRUPTS();
     for (int i = 0; i < result.setDesc->natts; i++) {
       values[i] = const_cast<char*>(cell(answer, row, *TupleDescAttr(result.setDesc, i)));
     }
-    tuplestore_puttuple(result.setResult, BuildTupleFromCStrings(input, values.begin()));
+    tuplestore_puttuple(result.setResult, BuildTupleFromCStrings(input, values.data()));
   }
 }
 

@@ -48,7 +48,7 @@ class Failures {
 
   void add(const char* pooler, const char* error, milliseconds patience) {
     MemoryContext outer = MemoryContextSwitchTo(memory_);
-    Failure* failure = allocate<Failure>(1).begin();
+    Failure* failure = allocate<Failure>(1).data();
     *failure = {pstrdup(pooler), pstrdup(error), patience};
     failures_ = lappend(failures_, failure);
     latest_ = current_time();
@@ -66,15 +66,15 @@ Failures failures;
 
 }  // namespace
 
-Span<Answer> survey(ConsoleCommands commands, milliseconds timeout) {
-  const Span<Console> managed = managed_consoles();
-  const Span<Console> others = configured_consoles();
+std::span<Answer> survey(ConsoleCommands commands, milliseconds timeout) {
+  const std::span<Console> managed = managed_consoles();
+  const std::span<Console> others = configured_consoles();
   const size_t count = managed.size() + others.size();
   if (count == 0) return {};
 
   failures.forget_old();
-  const Span<Answer> answers = allocate<Answer>(count);
-  const Span<Console> to_ask = allocate<Console>(count);
+  const std::span<Answer> answers = allocate<Answer>(count);
+  const std::span<Console> to_ask = allocate<Console>(count);
   int asked = 0;
   for (size_t i = 0; i < count; i++) {
     const bool is_managed = i < managed.size();
@@ -84,7 +84,7 @@ Span<Answer> survey(ConsoleCommands commands, milliseconds timeout) {
     if (known_error == nullptr) to_ask[asked++] = console;
   }
 
-  const ConsoleReply* reply = ask_consoles(to_ask.begin(), asked, commands, timeout);
+  const ConsoleReply* reply = ask_consoles(to_ask.data(), asked, commands, timeout);
   for (Answer& answer : answers) {
     if (answer.repeated) continue;
     answer.reply = *reply++;

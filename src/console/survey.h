@@ -16,6 +16,6 @@ struct Answer {
 
 // One answer for each pooler. A pooler that has failed is not asked again by the same statement,
 // so a query over many views waits for a hung one only once.
-Span<Answer> survey(ConsoleCommands commands, std::chrono::milliseconds timeout);
+std::span<Answer> survey(ConsoleCommands commands, std::chrono::milliseconds timeout);
 
 }  // namespace pool_manager

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <numeric>
@@ -16,7 +17,7 @@ class Histogram {
  public:
   void add(std::int64_t microseconds) {
     const auto value = static_cast<std::uint64_t>(std::max<std::int64_t>(microseconds, 0));
-    const int shift = 63 - Detail - __builtin_clzll(value | kSteps);
+    const int shift = std::bit_width(value | kSteps) - 1 - Detail;
     const auto bucket = static_cast<std::size_t>(shift) * kSteps + (value >> shift);
     ++counts_[std::min(bucket, counts_.size() - 1)];
   }

@@ -27,7 +27,7 @@ class FixedText {
   [[nodiscard]] const char* c_str() const { return bytes_.data(); }
   [[nodiscard]] std::string_view view() const { return {c_str(), strnlen(c_str(), Size - 1)}; }
   [[nodiscard]] bool empty() const { return bytes_[0] == '\0'; }
-  bool operator==(const FixedText& other) const { return bytes_ == other.bytes_; }
+  bool operator==(const FixedText&) const = default;
 
  private:
   std::array<char, Size> bytes_{};

@@ -46,7 +46,7 @@ void install_recent_logins() {
 
 SQL_FUNCTION(recent_logins) {
   Rows rows(fcinfo);
-  Span<Login> copy;
+  std::span<Login> copy;
   with_lock(lock, LW_SHARED, [&] {
     copy = allocate<Login>(std::min(*count, kCapacity));
     std::copy_n(ring, copy.size(), copy.begin());

@@ -15,7 +15,7 @@ struct Shown {
   int pid;
   uint64_t token;
 };
-Span<Shown> shown;  // by slot
+std::span<Shown> shown;  // by slot
 
 // The same rule as pg_terminate_backend's.
 void check_permission(Oid target) {

@@ -12,9 +12,9 @@ namespace {
 
 using core::Setting;
 
-Span<core::Watch> watches;  // by slot
+std::span<core::Watch> watches;  // by slot
 // Whether the slot's Watch has anything to remember. Saves touching it for a session at rest.
-Span<bool> followed;
+std::span<bool> followed;
 
 // Looks at the lock manager at most once in a tick, and only when a verdict could depend on it.
 class Blockers {

@@ -29,7 +29,7 @@ void write_server_log(Time now) {
   }
 }
 
-Span<core::Event> copy_events(Span<core::Event> buffer) {
+std::span<core::Event> copy_events(std::span<core::Event> buffer) {
   for (size_t i = 0; i < event_log->size(); ++i) buffer[i] = (*event_log)[i];
   return {buffer.begin(), event_log->size()};
 }
@@ -70,13 +70,13 @@ void record_event(const core::Event& event, Fold fold) {
   with_lock(lock, LW_EXCLUSIVE, [&] { event_log->record(event, static_cast<int>(fold)); });
 }
 
-Span<core::Event> read_events() {
-  Span<core::Event> events = allocate<core::Event>(core::EventLog::kCapacity);
+std::span<core::Event> read_events() {
+  std::span<core::Event> events = allocate<core::Event>(core::EventLog::kCapacity);
   with_lock(lock, LW_SHARED, [&] { events = copy_events(events); });
   return events;
 }
 
-void restore_events(Span<const core::Event> earlier) {
+void restore_events(std::span<const core::Event> earlier) {
   with_lock(lock, LW_EXCLUSIVE, [&] {
     for (size_t i = earlier.size(); i-- > 0;) event_log->restore(earlier[i]);
   });

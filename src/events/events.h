@@ -21,8 +21,8 @@ core::Event new_event(const char* action, const char* rule);
 void record_event(const core::Event& event, Fold fold);
 
 // Oldest first, in the current memory context.
-Span<core::Event> read_events();
+std::span<core::Event> read_events();
 // Puts the events of an earlier run of the server before those recorded since it started.
-void restore_events(Span<const core::Event> earlier);
+void restore_events(std::span<const core::Event> earlier);
 
 }  // namespace pool_manager

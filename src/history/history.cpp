@@ -37,7 +37,7 @@ core::PoolActivity activity_of(const PoolInterval& pool, double seconds) {
 }
 
 void record(const LastInterval& interval) {
-  const Span<PoolWaits> waits = take_pool_waits();
+  const std::span<PoolWaits> waits = take_pool_waits();
   guarded([&] {
     std::vector<core::PoolActivity> rows;
     for (const PoolInterval& pool : interval.pools) {

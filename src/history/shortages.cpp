@@ -58,7 +58,7 @@ void record_shortage(int64_t now) {
   core::Shortage shortage;
   core::Event event;
   with_lock(registry_lock, LW_SHARED, [&] {
-    auto* end = sessions.begin();
+    auto end = sessions.begin();
     for_each_slot([&](int slot) { *end++ = holder_of(slot); });
     shortage = guarded([&] { return core::summarize_holders(now, {sessions.begin(), end}); });
     event = event_for(shortage);
@@ -91,7 +91,7 @@ SQL_FUNCTION(read_slot_shortages) {
   Rows rows(fcinfo);
   const core::Catalog& catalog = load_catalog();
   for (const core::Shortage& shortage : copy) {
-    for (const core::SlotHolder& holder : Span(shortage.holders.data(), shortage.used)) {
+    for (const core::SlotHolder& holder : std::span(shortage.holders.data(), shortage.used)) {
       const core::Name database = catalog.database_name(holder.pool.database);
       const core::Name role = catalog.role_name(holder.pool.role);
       rows.add(from_unix(shortage.at), shortage.in_use, null_if_empty(database),

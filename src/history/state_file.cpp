@@ -65,7 +65,7 @@ std::string load_state(off_t size, std::vector<core::Event>& events) {
 // Whether the file came with the base backup that this server has just started from. It then tells
 // of another server. Recovery renames the backup's label, which sets the label's change time.
 bool came_with_backup(const struct stat& file) {
-  struct stat label {};
+  struct stat label{};
   return stat(BACKUP_LABEL_OLD, &label) == 0 &&
          label.st_ctime >= timestamptz_to_time_t(PgStartTime) - 1 &&
          std::tie(file.st_mtim.tv_sec, file.st_mtim.tv_nsec) <
@@ -73,7 +73,7 @@ bool came_with_backup(const struct stat& file) {
 }
 
 void restore() {
-  struct stat status {};
+  struct stat status{};
   if (stat(kPath, &status) != 0) return;
   if (came_with_backup(status)) {
     ereport(LOG, (errmsg("discarding pool_manager state file \"%s\" from a base backup", kPath)));
@@ -113,7 +113,7 @@ bool write_new_file(const std::string& bytes) {
 
 void begin_save() {
   shared->saved_at.set(current_time());
-  const Span<core::Event> events = read_events();
+  const std::span<core::Event> events = read_events();
   auto& sections = make_owned([] { return std::vector<std::string>(kSectionCount); });
   with_lock(measurement_lock, LW_SHARED, [&] {
     guarded([&] {

@@ -8,7 +8,7 @@ namespace {
 
 using core::WaitGraph;
 
-Span<PGPROC> all_processes() { return {ProcGlobal->allProcs, ProcGlobal->allProcCount}; }
+std::span<PGPROC> all_processes() { return {ProcGlobal->allProcs, ProcGlobal->allProcCount}; }
 
 class Collector {
  public:
@@ -52,7 +52,7 @@ class Collector {
 
 LockWaits& read_lock_waits() {
   auto& waits = make_owned<LockWaits>();
-  const Span<PGPROC> processes = all_processes();
+  const std::span<PGPROC> processes = all_processes();
   const auto is_waiting = [](const PGPROC& process) { return process.waitLock != nullptr; };
   if (std::none_of(processes.begin(), processes.end(), is_waiting)) return waits;
 

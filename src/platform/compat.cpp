@@ -63,7 +63,8 @@ config_generic* find_guc(const char* name) {
 #if PG_VERSION_NUM >= 160000
   return find_option(name, false, true, ERROR);
 #else
-  for (config_generic* guc : Span<config_generic*>(get_guc_variables(), GetNumConfigOptions())) {
+  for (config_generic* guc :
+       std::span<config_generic*>(get_guc_variables(), GetNumConfigOptions())) {
     if (pg_strcasecmp(guc->name, name) == 0) return guc;
   }
   return nullptr;

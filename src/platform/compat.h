@@ -80,7 +80,7 @@ void for_each_waiter(LOCK* lock, Visit visit) {
 }
 
 // The relations in this backend's fast-path lock slots, free ones included. Needs fpInfoLock.
-inline Span<const Oid> fast_path_relations() {
+inline std::span<const Oid> fast_path_relations() {
 #if PG_VERSION_NUM >= 180000
   return {MyProc->fpRelId, static_cast<size_t>(FastPathLockSlotsPerBackend())};
 #else

@@ -16,7 +16,7 @@ inline const dlist_node* non_default_gucs = nullptr;
 inline void prepare_guc_visits() {
   int count = 0;
   config_generic** first = get_guc_variables(&count);
-  const Span<config_generic*> all(first, count);
+  const std::span<config_generic*> all(first, count);
   const auto is_setting = [&](const dlist_node* node) {
     return std::any_of(all.begin(), all.end(),
                        [&](const config_generic* guc) { return &guc->nondef_link == node; });
@@ -53,7 +53,8 @@ inline void prepare_guc_visits() {}
 
 template <class Visit>
 void visit_gucs(Visit visit) {
-  for (config_generic* guc : Span<config_generic*>(get_guc_variables(), GetNumConfigOptions())) {
+  for (config_generic* guc :
+       std::span<config_generic*>(get_guc_variables(), GetNumConfigOptions())) {
     visit(*guc);
   }
 }

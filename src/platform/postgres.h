@@ -9,8 +9,10 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <concepts>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -32,13 +34,11 @@ extern "C" {
 }
 
 #include "core/clock.h"
-#include "core/span.h"
 
 namespace pool_manager {
 
 using core::Duration;
 using core::kNoTime;
-using core::Span;
 using core::Time;
 
 inline Time to_time(TimestampTz timestamp) { return Time(Duration(timestamp)); }
@@ -49,7 +49,7 @@ inline Time from_unix(int64_t seconds) { return to_time(time_t_to_timestamptz(se
 
 // A zeroed array.
 template <class T>
-Span<T> allocate(size_t count, MemoryContext memory = CurrentMemoryContext) {
+std::span<T> allocate(size_t count, MemoryContext memory = CurrentMemoryContext) {
   static_assert(std::is_trivially_destructible_v<T>);
   return {static_cast<T*>(MemoryContextAllocZero(memory, sizeof(T) * count)), count};
 }

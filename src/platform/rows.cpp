@@ -55,7 +55,7 @@ MemoryContext Rows::begin_row(int columns) {
 }
 
 void Rows::end_row(MemoryContext outer) {
-  tuplestore_putvalues(store_, columns_, values_.begin(), nulls_.begin());
+  tuplestore_putvalues(store_, columns_, values_.data(), nulls_.data());
   MemoryContextSwitchTo(outer);
   MemoryContextReset(row_memory_);
 }
@@ -86,7 +86,7 @@ void Rows::put_integer(int64_t value) {
 }
 
 void Rows::put(Duration value) {
-  Interval* interval = allocate<Interval>(1).begin();
+  Interval* interval = allocate<Interval>(1).data();
   interval->time = value.count();
   put(TypedDatum{INTERVALOID, IntervalPGetDatum(interval)});
 }
@@ -98,7 +98,7 @@ void Rows::put(Time value) {
 
 void Rows::put(std::string_view value) {
   if (column_type() == NAMEOID) {
-    char* name = allocate<char>(NAMEDATALEN).begin();
+    char* name = allocate<char>(NAMEDATALEN).data();
     mend_encoding(name, static_cast<int>(value.copy(name, NAMEDATALEN - 1)));
     return put(TypedDatum{NAMEOID, PointerGetDatum(name)});
   }

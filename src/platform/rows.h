@@ -51,7 +51,7 @@ class Rows {
   void put(const char* value);
   void put_integer(int64_t value);
 
-  template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+  template <std::integral T>
   void put(T value) {
     put_integer(static_cast<int64_t>(value));
   }
@@ -71,8 +71,8 @@ class Rows {
   Tuplestorestate* store_;
   TupleDesc columns_ = nullptr;
   MemoryContext row_memory_;
-  Span<Datum> values_;
-  Span<bool> nulls_;
+  std::span<Datum> values_;
+  std::span<bool> nulls_;
   int next_ = 0;
 };
 

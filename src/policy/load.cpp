@@ -65,7 +65,7 @@ void add_settings(Catalog& catalog, HeapTuple tuple, Snapshot snapshot) {
   int count = 0;
   deconstruct_array(DatumGetArrayTypeP(PointerGetDatum(config)), TEXTOID, -1, false, TYPALIGN_INT,
                     &entries, nullptr, &count);
-  for (const Datum entry : Span<Datum>(entries, count)) {
+  for (const Datum entry : std::span<Datum>(entries, count)) {
     char* name = TextDatumGetCString(entry);
     char* separator = strchr(name, '=');
     if (separator == nullptr) continue;
@@ -112,7 +112,7 @@ List* add_role_and_groups(Catalog& catalog, Oid role) {
   for (int i = 0; i < list_length(members); ++i) {
     CatCList* grants =
         SearchSysCacheList1(AUTHMEMMEMROLE, ObjectIdGetDatum(list_nth_oid(members, i)));
-    for (CatCTup* grant : Span<CatCTup*>(grants->members, grants->n_members)) {
+    for (CatCTup* grant : std::span<CatCTup*>(grants->members, grants->n_members)) {
       add_membership(catalog, &grant->tuple);
       members =
           list_append_unique_oid(members, form_of<FormData_pg_auth_members>(&grant->tuple).roleid);

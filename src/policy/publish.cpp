@@ -33,7 +33,7 @@ bool replace_policy(Identity& session, const core::Catalog& catalog) {
 
 // An invalidation message is the one way to run code in an idle backend outside a signal handler.
 // A busy backend reads it when its next transaction starts, before any timeout is armed.
-void wake_backends(Span<const int> slots) {
+void wake_backends(std::span<const int> slots) {
   SharedInvalidationMessage message{};
   message.rc.id = SHAREDINVALRELCACHE_ID;
   message.rc.dbId = InvalidOid;
@@ -64,7 +64,7 @@ void publish_policy() {
   with_scratch_memory([] {
     const uint64_t generation = policy_generation();
     const core::Catalog& catalog = load_catalog();
-    const Span<int> changed = allocate<int>(MaxConnections);
+    const std::span<int> changed = allocate<int>(MaxConnections);
     size_t count = 0;
     with_lock(registry_lock, LW_EXCLUSIVE, [&] {
       if (policy_is_published(generation)) return;
@@ -79,7 +79,7 @@ void publish_policy() {
       on_policy_published(catalog);
       published_generation->set(generation);
     });
-    if (count > 0) wake_backends({changed.begin(), count});
+    if (count > 0) wake_backends(changed.first(count));
   });
 }
 

@@ -2,23 +2,23 @@
 
 namespace pool_manager {
 
-Span<Answer> ask_processes(Supervisor& supervisor, bool (*is_wanted)(const PoolerProcess&),
-                           const char* command, std::chrono::milliseconds timeout) {
+std::span<Answer> ask_processes(Supervisor& supervisor, bool (*is_wanted)(const PoolerProcess&),
+                                const char* command, std::chrono::milliseconds timeout) {
   std::vector<PoolerProcess>& processes = supervisor.processes();
   const int total = static_cast<int>(processes.size());
-  const Span<Console> consoles = allocate<Console>(total);
-  const Span<Answer> answers = allocate<Answer>(total);
+  const std::span<Console> consoles = allocate<Console>(total);
+  const std::span<Answer> answers = allocate<Answer>(total);
   int count = 0;
   for (int i = 0; i < total; ++i) {
     if (!is_wanted(processes[i])) continue;
     answers[count].process = &processes[i];
     consoles[count++] = console_of(i, total, supervisor.port());
   }
-  const ConsoleReply* replies = ask_consoles(consoles.begin(), count, {command}, timeout);
+  const ConsoleReply* replies = ask_consoles(consoles.data(), count, {command}, timeout);
   for (int i = 0; i < count; ++i) {
     answers[i].table = replies[i].error == nullptr ? replies[i].tables : nullptr;
   }
-  return {answers.begin(), static_cast<size_t>(count)};
+  return answers.first(count);
 }
 
 }  // namespace pool_manager

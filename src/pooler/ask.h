@@ -14,7 +14,7 @@ struct Answer {
 };
 
 // Asks the processes that `is_wanted` picks. The answers are in the current memory context.
-Span<Answer> ask_processes(Supervisor& supervisor, bool (*is_wanted)(const PoolerProcess&),
-                           const char* command, std::chrono::milliseconds timeout);
+std::span<Answer> ask_processes(Supervisor& supervisor, bool (*is_wanted)(const PoolerProcess&),
+                                const char* command, std::chrono::milliseconds timeout);
 
 }  // namespace pool_manager

@@ -28,7 +28,7 @@ bool has_reservation(const Session& session) {
 }  // namespace
 
 int survey_backends(core::pooler::Observations& seen) {
-  const Span<const Session> sessions = read_sessions(allocate<Session>(MaxConnections));
+  const std::span<const Session> sessions = read_sessions(allocate<Session>(MaxConnections));
   const Time now = current_time();
   auto& found = make_owned<std::map<core::Scope, int>>();  // sessions of each pool so far
   int direct = 0;

@@ -26,10 +26,10 @@ Console console_of(int process, int process_count, int port) {
                    make_text([&] { return socket_folder(process); }), port)};
 }
 
-Span<Console> managed_consoles() {
-  const Span<SharedProcess> processes = read_shared(shared_pooler->processes);
+std::span<Console> managed_consoles() {
+  const std::span<SharedProcess> processes = read_shared(shared_pooler->processes);
   const int count = static_cast<int>(processes.size());
-  const Span<Console> consoles = allocate<Console>(count);
+  const std::span<Console> consoles = allocate<Console>(count);
   size_t running = 0;
   for (int i = 0; i < count; ++i) {
     if (processes[i].state != PoolerState::running && processes[i].state != PoolerState::hung) {
@@ -40,7 +40,7 @@ Span<Console> managed_consoles() {
   return {consoles.begin(), running};
 }
 
-Span<PoolerProblem> managed_pooler_problems() { return read_shared(shared_pooler->problems); }
+std::span<PoolerProblem> managed_pooler_problems() { return read_shared(shared_pooler->problems); }
 
 SQL_FUNCTION(managed_pooler_problems) {
   Rows rows(fcinfo);

@@ -13,7 +13,7 @@ void install_pooler();
 
 // One console for each running process, named "managed", or "managed 1", "managed 2", ... if there
 // are several. Empty while pooler_port is 0 or nothing runs. In the current memory context.
-Span<Console> managed_consoles();
+std::span<Console> managed_consoles();
 
 struct PoolerProblem {
   bool critical = false;  // clients cannot get in; otherwise a warning
@@ -25,7 +25,7 @@ struct PoolerProblem {
 
 // What keeps the pooler from doing as it was told, a hung process included. In the current memory
 // context.
-Span<PoolerProblem> managed_pooler_problems();
+std::span<PoolerProblem> managed_pooler_problems();
 
 // The next three describe this backend's own connection. They are settled by the end of
 // authentication, from a secret in the startup packet that only the pooler has.

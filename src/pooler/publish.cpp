@@ -28,13 +28,13 @@ void log_line(const char* prefix, const char* text) {
 const char* publish_start() {
   std::array<char, 16> random{};
   if (!pg_strong_random(random.data(), random.size())) elog(ERROR, "could not generate a secret");
-  const Span<char> token = allocate<char>(random.size() * 2 + 1);
-  hex_encode(random.data(), random.size(), token.begin());
+  const std::span<char> token = allocate<char>(random.size() * 2 + 1);
+  hex_encode(random.data(), random.size(), token.data());
   change_shared([&](SharedPooler& shared) {
     shared.worker = MyLatch;
-    shared.token = token.begin();
+    shared.token = token.data();
   });
-  return token.begin();
+  return token.data();
 }
 
 void publish_stop() {
@@ -74,7 +74,7 @@ void publish_processes(Supervisor& supervisor) {
 }
 
 void publish_problems(const std::vector<Problem>& problems) {
-  const Span<PoolerProblem> before = managed_pooler_problems();
+  const std::span<PoolerProblem> before = managed_pooler_problems();
   change_shared([&](SharedPooler& shared) {
     shared.problems.clear();
     for (const bool critical : {true, false}) {  // the list is bounded

@@ -38,7 +38,8 @@ void reload(PoolerProcess& process) {
   guarded([&] { process.reload_now(); });
 }
 
-Span<Answer> ask_waiting(Supervisor& supervisor, const char* command, Clock::time_point start) {
+std::span<Answer> ask_waiting(Supervisor& supervisor, const char* command,
+                              Clock::time_point start) {
   const auto left = std::chrono::ceil<milliseconds>(start + kLongestDelay - Clock::now());
   return ask_processes(supervisor, awaits_reload, command, std::min(left, kConsoleTimeout));
 }

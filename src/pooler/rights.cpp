@@ -79,7 +79,7 @@ core::pooler::Roster& load_roster(const core::Catalog& catalog, const std::set<c
     CHECK_FOR_INTERRUPTS();
     return !catalog.is_superuser(scope.role) && !may_connect(scope, privileges);
   };
-  scopes.erase(std::remove_if(scopes.begin(), scopes.end(), lacks_connect), scopes.end());
+  std::erase_if(scopes, lacks_connect);
 
   return make_owned([&] {
     core::ServerCapacity server;

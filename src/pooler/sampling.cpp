@@ -26,7 +26,7 @@ void add_row(Observation& pool, const ConsoleTable& table, int row) {
   pool.longest_wait = std::max(pool.longest_wait, count("maxwait") + count("maxwait_us") / 1e6);
 }
 
-Observations total_by_pool(Span<Answer> answers, const Roster& roster) {
+Observations total_by_pool(std::span<Answer> answers, const Roster& roster) {
   std::map<std::pair<std::string_view, std::string_view>, Observation> by_name;
   for (const Answer& answer : answers) {
     const ConsoleTable& table = *answer.table;
@@ -51,7 +51,8 @@ bool can_answer(const PoolerProcess& process) {
 }  // namespace
 
 Observations* sample_pools(Supervisor& supervisor, const Roster& roster) {
-  const Span<Answer> answers = ask_processes(supervisor, can_answer, "SHOW POOLS", kConsoleTimeout);
+  const std::span<Answer> answers =
+      ask_processes(supervisor, can_answer, "SHOW POOLS", kConsoleTimeout);
   bool complete = !answers.empty();
   bool saturated = true;
   for (const Answer& answer : answers) {

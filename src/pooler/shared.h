@@ -72,8 +72,8 @@ inline LWLock* pooler_lock = nullptr;
 
 // A copy in the current memory context.
 template <class T, size_t Capacity>
-Span<T> read_shared(const BoundedList<T, Capacity>& list) {
-  Span<T> copy;
+std::span<T> read_shared(const BoundedList<T, Capacity>& list) {
+  std::span<T> copy;
   with_lock(pooler_lock, LW_SHARED, [&] {
     copy = allocate<T>(list.size());
     std::copy(list.begin(), list.end(), copy.begin());

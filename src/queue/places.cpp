@@ -91,8 +91,8 @@ void install_places() {
   on_reset_stats.add(reset_statistics);
 }
 
-Span<PoolWaits> take_pool_waits() {
-  const Span<PoolWaits> taken = allocate<PoolWaits>(pool_capacity());
+std::span<PoolWaits> take_pool_waits() {
+  const std::span<PoolWaits> taken = allocate<PoolWaits>(pool_capacity());
   with_lock(queue_lock, LW_EXCLUSIVE,
             [&] { std::swap_ranges(taken.begin(), taken.end(), pool_waits); });
   return taken;

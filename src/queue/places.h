@@ -31,7 +31,7 @@ inline LWLock* queue_lock = nullptr;
 void install_places();
 
 // Takes the lock.
-Span<PoolWaits> take_pool_waits();
+std::span<PoolWaits> take_pool_waits();
 
 // Does nothing for core::kNone.
 void wake_session(int slot);

@@ -18,7 +18,7 @@ using core::Stall;
 
 constexpr Duration kWatchInterval = std::chrono::milliseconds(25);
 
-Span<core::StallWatch> watches;  // by slot
+std::span<core::StallWatch> watches;  // by slot
 
 bool has_waiters(int slot) {
   const int line = queues.seat(slot).line;
@@ -68,8 +68,8 @@ bool may_need_place(int root, int victim) {
 }
 
 // By slot: whether a holder waits for a lock of such a session, or of a prepared transaction.
-Span<bool> find_stuck(const LockWaits& waits) {
-  const Span<bool> stuck = allocate<bool>(MaxConnections);
+std::span<bool> find_stuck(const LockWaits& waits) {
+  const std::span<bool> stuck = allocate<bool>(MaxConnections);
   for (const core::WaitGraph::Waiter& victim : waits.graph.waiters()) {
     const int slot = victim.request.node;
     const int root = victim.root;
@@ -120,7 +120,7 @@ void supervise(Tick& tick) {
 
   const LockWaits& waits = read_lock_waits();
   admit_blockers(waits);
-  const Span<bool> stuck = find_stuck(waits);
+  const std::span<bool> stuck = find_stuck(waits);
   for (const Session& session : tick.sessions) {
     if (is_contended(session)) watch_session(session, stuck[session.slot], tick);
   }

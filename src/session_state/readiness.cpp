@@ -28,8 +28,8 @@ std::string_view current_statement() {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
-Span<core::FeatureUse> copy_rows() {
-  Span<core::FeatureUse> copy = allocate<core::FeatureUse>(core::Readiness::kCapacity);
+std::span<core::FeatureUse> copy_rows() {
+  std::span<core::FeatureUse> copy = allocate<core::FeatureUse>(core::Readiness::kCapacity);
   with_lock(lock, LW_SHARED, [&] {
     std::copy(table->rows().begin(), table->rows().end(), copy.begin());
     copy = {copy.begin(), table->rows().size()};

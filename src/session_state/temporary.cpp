@@ -81,7 +81,7 @@ void note_creation(Oid catalog, Oid object) {
     return;
   }
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
-  ObjectAddress* address = allocate<ObjectAddress>(1).begin();
+  ObjectAddress* address = allocate<ObjectAddress>(1).data();
   *address = {catalog, object, 0};
   created = lappend(created, address);
   MemoryContextSwitchTo(outer);

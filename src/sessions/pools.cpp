@@ -71,8 +71,8 @@ void install_pools() {
 
 int pool_capacity() { return settings::max_pools + 1; }
 
-Span<PoolTotals> read_pools() {
-  const Span<PoolTotals> totals = allocate<PoolTotals>(pool_capacity());
+std::span<PoolTotals> read_pools() {
+  const std::span<PoolTotals> totals = allocate<PoolTotals>(pool_capacity());
   with_lock(registry_lock, LW_SHARED, [&] {
     std::copy_n(pools, totals.size(), totals.begin());
     for_each_slot([&](int slot) {

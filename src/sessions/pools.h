@@ -35,7 +35,7 @@ void install_pools();
 int pool_capacity();
 
 // Exact totals of every entry, open sessions included, by pool number. Takes the lock.
-Span<PoolTotals> read_pools();
+std::span<PoolTotals> read_pools();
 
 // How long the pool's statements, lock waits, pauses and transactions took. Needs no lock.
 core::Durations& durations_of(int pool, core::Setting timeout);

@@ -91,11 +91,11 @@ Session read_session(int slot) {
   return session;
 }
 
-Span<const Session> read_sessions(Span<Session> buffer) {
+std::span<const Session> read_sessions(std::span<Session> buffer) {
   size_t count = 0;
   with_lock(registry_lock, LW_SHARED,
             [&] { for_each_slot([&](int slot) { buffer[count++] = read_session(slot); }); });
-  return {buffer.begin(), count};
+  return buffer.first(count);
 }
 
 core::Name read_application(int slot) {

@@ -21,7 +21,7 @@ core::Wait classify_wait(uint32 wait_event);
 Session read_session(int slot);
 
 // Every client session, in `buffer`, which has room for MaxConnections. Takes the lock.
-Span<const Session> read_sessions(Span<Session> buffer);
+std::span<const Session> read_sessions(std::span<Session> buffer);
 
 // What the server itself publishes about a session, as in pg_stat_activity.
 struct Details {

@@ -16,8 +16,8 @@ Doing state_of(const core::Reading& reading) {
 // Counts the locks at the heads of wait chains. A row's waiters queue on its holder's transaction,
 // or on the tuple behind another waiter. This reads without the lock manager's locks: its memory
 // stays mapped, and a stale answer spoils one sample.
-void count_contended_locks(Span<const Session> sessions, Span<const Session*> waiters,
-                           Span<Census> pools) {
+void count_contended_locks(std::span<const Session> sessions, std::span<const Session*> waiters,
+                           std::span<Census> pools) {
   // Of the transactions that neither wait nor have ended.
   const auto xids = allocate<TransactionId>(sessions.size());
   std::transform(sessions.begin(), sessions.end(), xids.begin(), [](const Session& session) {
@@ -28,7 +28,7 @@ void count_contended_locks(Span<const Session> sessions, Span<const Session*> wa
   std::sort(xids.begin(), xids.end());
 
   const auto heads = allocate<std::pair<int, const LOCK*>>(waiters.size());
-  auto* end = heads.begin();
+  auto end = heads.begin();
   for (const Session* waiter : waiters) {
     const LOCK* lock = static_cast<volatile PGPROC&>(process_of(waiter->slot)).waitLock;
     if (lock == nullptr || lock->tag.locktag_type == LOCKTAG_TUPLE) continue;
@@ -65,7 +65,7 @@ std::optional<Doing> wait_of(const core::Reading& reading) {
   }
 }
 
-void take_census(Span<const Session> sessions, Span<Census> pools) {
+void take_census(std::span<const Session> sessions, std::span<Census> pools) {
   const auto connected = allocate<int>(pools.size());
   const auto waiters = allocate<const Session*>(sessions.size());
   size_t waiting = 0;

@@ -26,7 +26,7 @@ struct Census {
 };
 
 // Adds one tick to each pool's entry.
-void take_census(Span<const Session> sessions, Span<Census> pools);
+void take_census(std::span<const Session> sessions, std::span<Census> pools);
 
 // What an active session is waiting for.
 // Nothing for a session that is running or committing, which the backends measure themselves.

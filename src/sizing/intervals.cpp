@@ -26,7 +26,7 @@ Previous* previous = nullptr;
 PoolerQueue* queues = nullptr;
 
 // The worker's own.
-Span<Census> census;
+std::span<Census> census;
 int samples = 0;
 bool census_is_old = false;  // an interval without a sample goes by the one before
 Time started;
@@ -43,7 +43,7 @@ core::Counters growth(const core::Counters& now, const core::Counters& before) {
 
 // A pool that gives up its entry takes its whole past into "other". So "other" gets what the sum
 // of all entries grew by, less what the named pools account for.
-void count_growth(Span<PoolTotals> totals, Span<PoolInterval> pools) {
+void count_growth(std::span<PoolTotals> totals, std::span<PoolInterval> pools) {
   core::Counters all;
   core::Counters explained;
   for (size_t i = 0; i < totals.size(); ++i) {
@@ -71,7 +71,7 @@ void add_pooler_queue(PoolInterval& pool, Time now) {
 
 void close_interval(Time now) {
   const double seconds = core::seconds_in(now - started);
-  const Span<PoolTotals> totals = read_pools();
+  const std::span<PoolTotals> totals = read_pools();
   const auto pools = allocate<PoolInterval>(totals.size());
   count_growth(totals, pools);
   size_t used = 0;
@@ -96,7 +96,7 @@ void finish_interval(Time now) {
   census_is_old = true;
 }
 
-void sample(Span<const Session> sessions) {
+void sample(std::span<const Session> sessions) {
   if (std::exchange(census_is_old, false)) {
     std::fill(census.begin(), census.end(), Census{});
     samples = 0;

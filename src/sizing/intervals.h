@@ -27,7 +27,7 @@ struct PoolInterval {
 struct LastInterval {
   int64_t end;  // Unix seconds
   double seconds;
-  Span<const PoolInterval> pools;
+  std::span<const PoolInterval> pools;
 };
 
 // Guards all that is made from intervals. It is taken before any other lock of ours.

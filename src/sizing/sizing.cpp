@@ -22,7 +22,7 @@ void apply_catalog(const core::Catalog& catalog, std::vector<core::PoolInput>& p
   const auto dropped = [&](const core::PoolInput& pool) {
     return catalog.roles.count(pool.id.role) == 0 || catalog.databases.count(pool.id.database) == 0;
   };
-  pools.erase(std::remove_if(pools.begin(), pools.end(), dropped), pools.end());
+  std::erase_if(pools, dropped);
   for (core::PoolInput& pool : pools) {
     const core::Scope scope = pool.id;
     const core::Claim claim(catalog, scope, core::resolve(catalog, scope.role, scope.database));

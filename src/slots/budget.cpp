@@ -33,7 +33,7 @@ void install_budget() {
 
 int ordinary_slots() { return MaxConnections - compat::server_reserved_slots(); }
 
-Span<const core::Quota> reservations() { return {reserved, *reserved_count}; }
+std::span<const core::Quota> reservations() { return {reserved, *reserved_count}; }
 
 SlotUse count_slots(const core::Claim& newcomer) {
   return guarded([&] {

@@ -13,7 +13,7 @@ void install_budget();
 int ordinary_slots();
 
 // Both need the registry lock.
-Span<const core::Quota> reservations();
+std::span<const core::Quota> reservations();
 
 struct SlotUse {
   int sessions = 0;

@@ -37,7 +37,7 @@ struct Pending {
   int pid;
   Time first_seen;
 };
-Span<Pending> sightings;  // the worker's, by slot
+std::span<Pending> sightings;  // the worker's, by slot
 
 int pending_pid(int slot) {
   const int pid = process_of(slot).procLatch.owner_pid;
@@ -104,8 +104,8 @@ void protect_reservations(Tick& tick) {
   });
   if (reserved == 0 || compat::has_free_slots(reserved + compat::server_reserved_slots())) return;
 
-  const Span<Pending> pending = allocate<Pending>(MaxConnections);
-  Pending* end = pending.begin();
+  const std::span<Pending> pending = allocate<Pending>(MaxConnections);
+  auto end = pending.begin();
   SlotUse use;
   with_lock(registry_lock, LW_SHARED, [&] {
     use = count_slots();
@@ -125,7 +125,7 @@ void protect_reservations(Tick& tick) {
   const Duration patience = urgent ? kPatienceWhenUrgent : kPatience;
   std::sort(pending.begin(), end,
             [](const Pending& a, const Pending& b) { return a.first_seen < b.first_seen; });
-  for (const Pending* login = pending.begin(); end - login > room; ++login) {
+  for (auto login = pending.begin(); end - login > room; ++login) {
     if (tick.now - login->first_seen >= patience) evict(*login, tick.now);
   }
 }

@@ -19,8 +19,8 @@ struct Party {
 };
 
 // By node. Only waiters and roots are filled in.
-Span<Party> read_parties(const LockWaits& waits) {
-  const Span<Party> parties = allocate<Party>(waits.processes.size());
+std::span<Party> read_parties(const LockWaits& waits) {
+  const std::span<Party> parties = allocate<Party>(waits.processes.size());
   const auto read = [&](int node) {
     if (node < 0 || node >= MaxConnections || parties[node].session) return;
     if (activities[node].pid == 0 || activities[node].pid != waits.processes[node].pid) return;
@@ -36,13 +36,13 @@ Span<Party> read_parties(const LockWaits& waits) {
   return parties;
 }
 
-TypedDatum pids_of(const LockWaits& waits, Span<const int> nodes, Span<Datum> buffer) {
+TypedDatum pids_of(const LockWaits& waits, std::span<const int> nodes, std::span<Datum> buffer) {
   int count = 0;
   for (const int node : nodes) {
     if (static_cast<size_t>(count) < buffer.size())
       buffer[count++] = Int32GetDatum(waits.processes[node].pid);
   }
-  return {INT4ARRAYOID, PointerGetDatum(construct_array(buffer.begin(), count, INT4OID,
+  return {INT4ARRAYOID, PointerGetDatum(construct_array(buffer.data(), count, INT4OID,
                                                         sizeof(int32), true, TYPALIGN_INT))};
 }
 
@@ -51,8 +51,8 @@ TypedDatum pids_of(const LockWaits& waits, Span<const int> nodes, Span<Datum> bu
 SQL_FUNCTION(blocking) {
   Rows rows(fcinfo);
   const LockWaits& waits = read_lock_waits();
-  const Span<Party> parties = read_parties(waits);
-  const Span<Datum> buffer = allocate<Datum>(waits.processes.size());
+  const std::span<Party> parties = read_parties(waits);
+  const std::span<Datum> buffer = allocate<Datum>(waits.processes.size());
   const Party nobody;
   const Time now = current_time();
   for (const core::WaitGraph::Waiter& waiter : waits.graph.waiters()) {

@@ -13,9 +13,7 @@ struct Key {
   core::Scope scope;
   core::Name application;
 
-  bool operator==(const Key& other) const {
-    return scope == other.scope && application == other.application;
-  }
+  bool operator==(const Key&) const = default;
 };
 
 struct KeyHash {

@@ -35,7 +35,7 @@ struct Row {
 };
 
 template <class Wanted>
-Span<Row> read_rows(Wanted wanted) {
+std::span<Row> read_rows(Wanted wanted) {
   auto* rows = static_cast<Row*>(palloc(sizeof(Row) * MaxConnections));
   size_t count = 0;
   with_lock(registry_lock, LW_SHARED, [&] {
@@ -68,7 +68,7 @@ struct Client {
 Client client_of(const SockAddr& socket) {
   const int family = socket.addr.ss_family;
   if (family != AF_INET && family != AF_INET6) return {};
-  inet* address = allocate<inet>(1).begin();
+  inet* address = allocate<inet>(1).data();
   SET_VARSIZE(address, sizeof(inet));
   const auto* v4 = reinterpret_cast<const sockaddr_in*>(&socket.addr);
   const auto* v6 = reinterpret_cast<const sockaddr_in6*>(&socket.addr);
@@ -95,7 +95,7 @@ int xmin_age(const Details& details, TransactionId next) {
 
 SQL_FUNCTION(sessions) {
   Rows rows(fcinfo);
-  const Span<Row> found = read_rows([](int /*slot*/) { return true; });
+  const std::span<Row> found = read_rows([](int /*slot*/) { return true; });
   const Time now = current_time();
   const TransactionId next_xid = ReadNextTransactionId();
   Privacy privacy;
@@ -124,18 +124,18 @@ SQL_FUNCTION(idle_in_transaction) {
   const auto is_waiting = [](const Session& session) {
     return session.reading.waiting_on_client_since() != kNoTime;
   };
-  Span<Row> found = read_rows([&](int slot) {
+  std::span<Row> found = read_rows([&](int slot) {
     return activities[slot].state.get() != core::State::Idle && is_waiting(read_session(slot));
   });
-  const Row* end = std::remove_if(found.begin(), found.end(),
-                                  [&](const Row& row) { return !is_waiting(row.session); });
-  found = {found.begin(), static_cast<size_t>(end - found.begin())};
+  const auto gone =
+      std::ranges::remove_if(found, [&](const Row& row) { return !is_waiting(row.session); });
+  found = found.first(found.size() - gone.size());
   if (found.empty()) return Rows::done();
 
   LockWaits& waits = read_lock_waits();
   const Time now = current_time();
   const TransactionId next_xid = ReadNextTransactionId();
-  const Span<Row*> ranked = allocate<Row*>(found.size());
+  const std::span<Row*> ranked = allocate<Row*>(found.size());
   guarded([&] {
     for (size_t i = 0; i < found.size(); ++i) {
       Row& row = *(ranked[i] = &found[i]);

@@ -36,7 +36,7 @@ void for_each_row(Uses& uses, Scope session, const core::Claim& claim, Visit vis
 SQL_FUNCTION(slots) {
   Rows rows(fcinfo);
   const core::Catalog& catalog = load_catalog();
-  const Span<PoolTotals> pools = read_pools();
+  const std::span<PoolTotals> pools = read_pools();
   auto& uses = make_owned<Uses>();
   guarded([&] {
     for (const core::Quota& quota : core::quotas_in(catalog)) uses[quota.scope].quota = quota;

@@ -54,7 +54,7 @@ bool take_turn(Time& due, Time now, Duration interval) {
 }
 
 void run() {
-  const Span<Session> buffer = allocate<Session>(MaxConnections);
+  const std::span<Session> buffer = allocate<Session>(MaxConnections);
   MemoryContext tick_memory =
       AllocSetContextCreate(TopMemoryContext, "pool_manager tick", ALLOCSET_DEFAULT_SIZES);
   MemoryContextSwitchTo(tick_memory);

@@ -11,7 +11,7 @@ inline constexpr Duration kTickInterval = std::chrono::milliseconds(100);
 
 struct Tick {
   Time now;
-  Span<const Session> sessions;
+  std::span<const Session> sessions;
   // Due by the clock, every kTickInterval. Other ticks come early, for a deadline or a wake-up.
   bool regular;
   // A regular tick on which the load is sampled, every pool_manager.sample_interval.

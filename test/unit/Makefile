@@ -2,7 +2,7 @@
 #     make -f test/unit/Makefile && build/unit/unit_tests
 BUILD = build/unit
 OBJS := $(patsubst %.cpp,$(BUILD)/%.o,$(sort $(shell find src/core test/unit -name '*.cpp')))
-FLAGS = -std=c++17 -g1 -Wall -Wextra $(COPT) -D_GLIBCXX_ASSERTIONS \
+FLAGS = -std=c++23 -g1 -Wall -Wextra $(COPT) -D_GLIBCXX_ASSERTIONS \
 	-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 $(BUILD)/unit_tests: $(OBJS)

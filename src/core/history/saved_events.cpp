@@ -12,7 +12,7 @@ void terminate_each(Texts&... texts) {
 
 }  // namespace
 
-std::string save_events(Span<const Event> events) {
+std::string save_events(std::span<const Event> events) {
   std::string bytes;
   for (const Event& event : events) put(bytes, event);
   return bytes;

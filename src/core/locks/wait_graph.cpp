@@ -12,7 +12,7 @@ uint32_t bit(int mode) { return 1U << static_cast<unsigned>(mode); }
 
 }  // namespace
 
-void WaitGraph::add_lock(Span<const Holder> holders, Span<const Request> queue) {
+void WaitGraph::add_lock(std::span<const Holder> holders, std::span<const Request> queue) {
   // For each mode asked for: the holders in its way, and the first requests in its way.
   struct InTheWay {
     bool wanted = false;
@@ -69,7 +69,7 @@ void WaitGraph::index_by_blocker() {
   }
 }
 
-Span<const int> WaitGraph::waiters_on(int node) const {
+std::span<const int> WaitGraph::waiters_on(int node) const {
   return {blocked_.data() + offsets_[node],
           static_cast<size_t>(offsets_[node + 1] - offsets_[node])};
 }

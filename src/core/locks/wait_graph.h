@@ -3,10 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/clock.h"
-#include "core/span.h"
 
 namespace pool_manager::core {
 
@@ -41,18 +41,18 @@ class WaitGraph {
   };
 
   // `queue` is in the order in which the server will grant.
-  void add_lock(Span<const Holder> holders, Span<const Request> queue);
+  void add_lock(std::span<const Holder> holders, std::span<const Request> queue);
   // Call once, after the last add_lock.
   void link();
 
   [[nodiscard]] const std::vector<Waiter>& waiters() const { return waiters_; }
-  [[nodiscard]] Span<const int> blockers_of(const Waiter& waiter) const {
+  [[nodiscard]] std::span<const int> blockers_of(const Waiter& waiter) const {
     return {blockers_.data() + waiter.first_blocker, waiter.blocker_count};
   }
   Victims victims_of(int node);
 
  private:
-  [[nodiscard]] Span<const int> waiters_on(int node) const;
+  [[nodiscard]] std::span<const int> waiters_on(int node) const;
   void index_by_blocker();
   void find_roots();
 

@@ -1,6 +1,7 @@
 // A copy of what the server's catalogs say about roles, databases and their settings.
 #pragma once
 
+#include <compare>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -17,12 +18,7 @@ struct Scope {
   Oid role = kAny;
   Oid database = kAny;
 
-  bool operator==(const Scope& other) const {
-    return role == other.role && database == other.database;
-  }
-  bool operator<(const Scope& other) const {
-    return role != other.role ? role < other.role : database < other.database;
-  }
+  auto operator<=>(const Scope&) const = default;
 };
 
 struct Role {

@@ -15,9 +15,7 @@ struct Value {
   Level level = Level::Default;
   Scope scope;  // where it is stored; for a group's setting, the group
 
-  bool operator==(const Value& other) const {
-    return amount == other.amount && level == other.level && scope == other.scope;
-  }
+  bool operator==(const Value&) const = default;
 };
 
 // Trivially copyable: each session's policy lives in shared memory.

@@ -16,7 +16,7 @@ constexpr const char* kUnmatchableSecret =
     "SCRAM-SHA-256$4096:cG9vbF9tYW5hZ2VyLi4uLg==$"
     "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
-bool is_scram(const std::string& secret) { return secret.rfind("SCRAM-SHA-256$", 0) == 0; }
+bool is_scram(const std::string& secret) { return secret.starts_with("SCRAM-SHA-256$"); }
 
 std::optional<Method> method_of(const HbaRule& rule) {
   if (rule.method == "reject") return Method::reject;

@@ -1,8 +1,8 @@
 #include "core/pooler/network.h"
 
 #include <algorithm>
+#include <format>
 #include <functional>
-#include <sstream>
 
 namespace pool_manager::core::pooler {
 namespace {
@@ -15,16 +15,14 @@ Address masked(Address address, const Address& mask) {
 }  // namespace
 
 std::string address_text(const Address& address) {
-  std::ostringstream text;
-  text.imbue(std::locale::classic());
   if (address.size() == 4) {
-    for (std::size_t i = 0; i < 4; ++i) text << (i > 0 ? "." : "") << int{address[i]};
-  } else {
-    for (std::size_t i = 0; i < address.size(); i += 2) {
-      text << (i > 0 ? ":" : "") << std::hex << address[i] * 256 + address[i + 1];
-    }
+    return std::format("{}.{}.{}.{}", address[0], address[1], address[2], address[3]);
   }
-  return text.str();
+  std::string text;
+  for (std::size_t i = 0; i < address.size(); i += 2) {
+    text += std::format("{}{:x}", i > 0 ? ":" : "", address[i] * 256 + address[i + 1]);
+  }
+  return text;
 }
 
 Network Network::with_prefix(const Address& address, std::size_t bits) {

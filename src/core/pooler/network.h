@@ -17,9 +17,7 @@ struct Network {
 
   static Network with_prefix(const Address& address, std::size_t bits);
 
-  bool operator==(const Network& other) const {
-    return address == other.address && mask == other.mask;
-  }
+  bool operator==(const Network&) const = default;
   [[nodiscard]] bool contains(const Address& other) const;
   [[nodiscard]] bool contains(const Network& other) const;
 

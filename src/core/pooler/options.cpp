@@ -79,7 +79,7 @@ bool is_owned(const std::string& name) {
                                                "unix_socket_mode",
                                                "user",
                                                "verbose"};
-  return name.rfind("auth_", 0) == 0 || kOwned.count(name) > 0;
+  return name.starts_with("auth_") || kOwned.count(name) > 0;
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ Options link_tls(const IniSpec& spec) {
   if (mode != spec.options.end() && mode->second == "disable") return {};
   Options tls;
   for (const auto& option : spec.options) {
-    if (option.first.rfind("server_tls_", 0) == 0) tls.insert(option);
+    if (option.first.starts_with("server_tls_")) tls.insert(option);
   }
   return tls;
 }

@@ -89,7 +89,7 @@ bool Queues::force_in(int session) {
 int Queues::find_line(Scope scope) {
   Line* spare = nullptr;
   for (Line& candidate : lines_) {
-    if (candidate.scope == scope) return static_cast<int>(&candidate - lines_.begin());
+    if (candidate.scope == scope) return static_cast<int>(&candidate - lines_.data());
     if (candidate.members == 0 && (spare == nullptr || candidate.last_used < spare->last_used)) {
       spare = &candidate;
     }
@@ -102,7 +102,7 @@ int Queues::find_line(Scope scope) {
   spare->brisk = false;
   spare->statement_time = {};
   spare->heavy = true;
-  return static_cast<int>(spare - lines_.begin());
+  return static_cast<int>(spare - lines_.data());
 }
 
 bool Queues::take_place(int session, int index) {

@@ -8,10 +8,10 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 
 #include "core/queue/limit.h"
 #include "core/queue/wait_stats.h"
-#include "core/span.h"
 
 namespace pool_manager::core {
 
@@ -63,10 +63,10 @@ class Queues {
 
   Queues() = default;
   // There must be at least as many lines as seats. `serial` is shared like them.
-  Queues(Span<Line> lines, Span<Seat> seats, uint64_t* serial)
+  Queues(std::span<Line> lines, std::span<Seat> seats, uint64_t* serial)
       : lines_(lines), seats_(seats), serial_(serial) {}
 
-  [[nodiscard]] Span<Line> lines() const { return lines_; }
+  [[nodiscard]] std::span<Line> lines() const { return lines_; }
   [[nodiscard]] Line& line(int index) const { return lines_[index]; }
   [[nodiscard]] Seat& seat(int index) const { return seats_[index]; }
 
@@ -101,8 +101,8 @@ class Queues {
   void unlink(int session, Standing standing);
   void update_pace(Line& queue);
 
-  Span<Line> lines_;
-  Span<Seat> seats_;
+  std::span<Line> lines_;
+  std::span<Seat> seats_;
   uint64_t* serial_ = nullptr;
 };
 

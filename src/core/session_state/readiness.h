@@ -1,10 +1,11 @@
 // How often each role and application used each feature. Fixed in size, for shared memory.
 #pragma once
 
+#include <span>
+
 #include "core/clock.h"
 #include "core/policy/setting.h"
 #include "core/session_state/feature.h"
-#include "core/span.h"
 #include "core/text.h"
 
 namespace pool_manager::core {
@@ -33,7 +34,7 @@ class Readiness {
   void forget(Oid role);
   void clear() { size_ = unrecorded_ = 0; }
 
-  [[nodiscard]] Span<const FeatureUse> rows() const { return {rows_.data(), size_}; }
+  [[nodiscard]] std::span<const FeatureUse> rows() const { return {rows_.data(), size_}; }
   // Uses that found the table full. After one, a role without rows may not be clean.
   [[nodiscard]] size_t unrecorded() const { return unrecorded_; }
 

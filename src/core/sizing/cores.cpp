@@ -51,7 +51,7 @@ std::string own_cgroup(const std::string& memberships, const Mount& mount) {
     if (mount.unified ? !controllers.empty() : !lists_cpu(controllers)) continue;
     const auto path = line.substr(second + 1);
     if (mount.root == "/") return path == "/" ? "" : path;
-    return path.rfind(mount.root + "/", 0) == 0 ? path.substr(mount.root.size()) : "";
+    return path.starts_with(mount.root + "/") ? path.substr(mount.root.size()) : "";
   }
   return "";
 }
@@ -86,8 +86,8 @@ Cores detect_cores(int allowed, int online, const FileReader& read) {
 CpuTicks cpu_ticks(const std::string& proc_stat, const std::vector<int>& cpus) {
   CpuTicks ticks;
   for (const auto& line : split(proc_stat, '\n')) {
-    if (line.rfind("cpu", 0) != 0) break;
-    if (line.rfind("cpu ", 0) == 0) continue;
+    if (!line.starts_with("cpu")) break;
+    if (line.starts_with("cpu ")) continue;
     std::istringstream fields(line.substr(3));
     int cpu = -1;
     std::array<double, 7> spent{};  // user, nice, system, idle, iowait, irq, softirq

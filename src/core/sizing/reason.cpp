@@ -2,22 +2,15 @@
 
 #include <array>
 #include <cmath>
-#include <iomanip>
-#include <sstream>
+#include <format>
 
 namespace pool_manager::core {
 namespace {
 
 // Whole from 100 up, three significant digits below.
 std::string number(double value) {
-  std::ostringstream text;
-  if (value >= 100 || value < 0.001) {
-    text << std::fixed << std::setprecision(0);
-  } else {
-    text << std::setprecision(3);
-  }
-  text << value;
-  return text.str();
+  return value >= 100 || value < 0.001 ? std::format("{:.0f}", value)
+                                       : std::format("{:.3g}", value);
 }
 
 std::string duration(double seconds) {

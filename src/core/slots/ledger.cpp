@@ -4,15 +4,15 @@
 
 namespace pool_manager::core {
 
-Ledger::Ledger(Span<const Quota> reservations, const Claim& newcomer)
+Ledger::Ledger(std::span<const Quota> reservations, const Claim& newcomer)
     : reservations_(reservations), newcomer_(newcomer) {
   for (const Quota& quota : reservations) in_use_[quota.scope] = 0;
   for (const Quota& quota : newcomer.quotas()) in_use_[quota.scope] = 0;
 }
 
 void Ledger::count(const Claim& session) {
-  const Span<const Quota> quotas = session.quotas();
-  for (const Quota* quota = quotas.begin(); quota != quotas.end(); ++quota) {
+  const std::span<const Quota> quotas = session.quotas();
+  for (auto quota = quotas.begin(); quota != quotas.end(); ++quota) {
     const auto same_scope = [&](const Quota& other) { return other.scope == quota->scope; };
     if (std::any_of(quotas.begin(), quota, same_scope)) continue;
     const auto used = in_use_.find(quota->scope);
@@ -31,7 +31,7 @@ int Ledger::unused_reservations() const {
 }
 
 bool Ledger::newcomer_has_reservation() const {
-  const Span<const Quota> quotas = newcomer_.quotas();
+  const std::span<const Quota> quotas = newcomer_.quotas();
   return std::any_of(quotas.begin(), quotas.end(),
                      [&](const Quota& quota) { return unused(quota) > 0; });
 }

@@ -14,7 +14,7 @@ struct Refusal {
 class Ledger {
  public:
   // Tracks the reservations and the quotas of a would-be session. Call count() for each open one.
-  Ledger(Span<const Quota> reservations, const Claim& newcomer);
+  Ledger(std::span<const Quota> reservations, const Claim& newcomer);
   void count(const Claim& session);
 
   // Reserved slots that their owners do not use yet.
@@ -26,7 +26,7 @@ class Ledger {
   [[nodiscard]] bool newcomer_has_reservation() const;
   [[nodiscard]] int unused(const Quota& reservation) const;
 
-  Span<const Quota> reservations_;
+  std::span<const Quota> reservations_;
   Claim newcomer_;
   std::map<Scope, int> in_use_;
 };

@@ -1,8 +1,9 @@
 // Reservations and caps, and which of them a session counts towards.
 #pragma once
 
+#include <span>
+
 #include "core/policy/policy.h"
-#include "core/span.h"
 
 namespace pool_manager::core {
 
@@ -23,7 +24,7 @@ class Claim {
   // many.
   Claim(const Catalog& catalog, Scope session, const Policy& policy);
 
-  [[nodiscard]] Span<const Quota> quotas() const { return {quotas_.data(), size_}; }
+  [[nodiscard]] std::span<const Quota> quotas() const { return {quotas_.data(), size_}; }
 
  private:
   size_t size_ = 0;

@@ -16,9 +16,8 @@ namespace {
 // One for each resize and, from older releases, one for each visit to the console.
 bool is_routine(const std::string& message) {
   constexpr std::string_view kVisit = " pgbouncer access from unix socket";
-  return message.rfind("LOG got SIGHUP", 0) == 0 ||
-         (message.rfind("LOG ", 0) == 0 && message.size() > kVisit.size() &&
-          message.compare(message.size() - kVisit.size(), kVisit.size(), kVisit) == 0);
+  return message.starts_with("LOG got SIGHUP") ||
+         (message.starts_with("LOG ") && message.ends_with(kVisit));
 }
 
 }  // namespace
@@ -103,10 +102,10 @@ void PoolerProcess::tend(Clock::time_point now, std::vector<std::string>& log) {
   for (const std::string& line : child_->take_lines()) {
     const std::string message = log_message(line);
     if (!is_routine(message)) log.push_back(message);
-    if (message.rfind("FATAL ", 0) == 0 || message == line) last_error_ = ": " + message;
-    is_wrapper |= message.rfind("LOG process up", 0) == 0 &&
+    if (message.starts_with("FATAL ") || message == line) last_error_ = ": " + message;
+    is_wrapper |= message.starts_with("LOG process up") &&
                   line.find("[" + std::to_string(pid()) + "]") == std::string::npos;
-    lost_the_port |= message.rfind("WARNING cannot listen", 0) == 0 &&
+    lost_the_port |= message.starts_with("WARNING cannot listen") &&
                      message.find("already in use") != std::string::npos;
   }
   if (stop_by_) {
