@@ -30,6 +30,10 @@ CXXFLAGS ?= -O2 -g -fstack-protector-strong
 COMPILER := $(CXX) $(CPPFLAGS) $(CXXFLAGS) $(COPT)
 LINKER := $(COMPILER) $(LDFLAGS)
 
+ifneq ($(shell test "$$($(CXX) -dumpversion | cut -d. -f1)" -ge 16 && echo new),new)
+$(error pool_manager needs GCC 16 or later, and "$(CXX)" is not: name one with CXX=)
+endif
+
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)

@@ -202,7 +202,7 @@ void close_all(int /*exit_code*/, Datum exchanges) {
 void run_until(const Exchanges& exchanges, Clock::time_point deadline) {
   auto* sockets = allocate<pollfd>(exchanges.size()).data();
   const auto unfinished = [](const Exchange& one) { return one.stage != Exchange::Stage::done; };
-  while (std::any_of(exchanges.begin(), exchanges.end(), unfinished) && PostmasterIsAlive()) {
+  while (std::ranges::any_of(exchanges, unfinished) && PostmasterIsAlive()) {
     CHECK_FOR_INTERRUPTS();
     const auto left = std::chrono::ceil<milliseconds>(deadline - Clock::now());
     if (left.count() <= 0) return;

@@ -52,7 +52,7 @@ std::span<Backend> read_backends() {
 // A pooler may serve other servers too, whose pids mean nothing here: the ports must agree as well.
 const Backend* backend_behind(const ConsoleTable& servers, int row, std::span<Backend> backends) {
   const Backend wanted{static_cast<int>(servers.number(row, "remote_pid")), InvalidOid, 0};
-  const auto found = std::lower_bound(backends.begin(), backends.end(), wanted, by_pid);
+  const auto found = std::ranges::lower_bound(backends, wanted, by_pid);
   if (found == backends.end() || found->pid != wanted.pid) return nullptr;
   const bool same_link = found->client_port != 0
                              ? servers.number(row, "local_port") == found->client_port

@@ -45,8 +45,7 @@ inline std::string enclosed(std::string_view text, char mark = '"') {
 
 // Replaces control characters, so that a name cannot start a log line of its own.
 inline std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
   return text;
 }
 

@@ -54,7 +54,7 @@ LockWaits& read_lock_waits() {
   auto& waits = make_owned<LockWaits>();
   const std::span<PGPROC> processes = all_processes();
   const auto is_waiting = [](const PGPROC& process) { return process.waitLock != nullptr; };
-  if (std::none_of(processes.begin(), processes.end(), is_waiting)) return waits;
+  if (std::ranges::none_of(processes, is_waiting)) return waits;
 
   for (int i = 0; i < NUM_LOCK_PARTITIONS; ++i) {
     LWLockAcquire(LockHashPartitionLockByIndex(i), LW_SHARED);

@@ -171,9 +171,8 @@ const Catalog& load_memberships(Oid role) {
 bool try_lock_catalogs() {
   constexpr std::array<Oid, 5> kCatalogs{AuthIdRelationId, AuthMemRelationId, DatabaseRelationId,
                                          DbRoleSettingRelationId, kSettingsToastTable};
-  return std::all_of(kCatalogs.begin(), kCatalogs.end(), [](Oid catalog) {
-    return ConditionalLockRelationOid(catalog, AccessShareLock);
-  });
+  return std::ranges::all_of(
+      kCatalogs, [](Oid catalog) { return ConditionalLockRelationOid(catalog, AccessShareLock); });
 }
 
 }  // namespace pool_manager

@@ -22,7 +22,7 @@ Published<uint64_t>* published_generation = nullptr;
 // Returns whether the policy changed.
 bool replace_policy(Identity& session, const core::Catalog& catalog) {
   // The sessions of a dropped role keep the policy that they had.
-  if (catalog.roles.count(session.scope.role) == 0) {
+  if (!catalog.roles.contains(session.scope.role)) {
     return std::exchange(session.policy.enabled, catalog.server.enabled) != catalog.server.enabled;
   }
   const core::Policy before = session.policy;

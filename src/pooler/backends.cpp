@@ -21,8 +21,7 @@ void add_holder(core::pooler::Holders& holders, const core::Reading& reading, Ti
 
 bool has_reservation(const Session& session) {
   const auto quotas = identities[session.slot].claim.quotas();
-  return std::any_of(quotas.begin(), quotas.end(),
-                     [](const core::Quota& quota) { return quota.reserved > 0; });
+  return std::ranges::any_of(quotas, [](const core::Quota& quota) { return quota.reserved > 0; });
 }
 
 }  // namespace

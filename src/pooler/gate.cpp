@@ -31,7 +31,7 @@ using core::pooler::Link;
 constexpr const char* kSavedRules = "loaded_hba";
 
 Time time_of_saved_rules() {
-  struct stat file {};
+  struct stat file{};
   if (stat(make_text([] { return pooler_file(kSavedRules); }), &file) != 0) return kNoTime;
   return to_time(time_t_to_timestamptz(file.st_mtim.tv_sec) + file.st_mtim.tv_nsec / 1000);
 }
@@ -158,7 +158,7 @@ bool Gate::read_interfaces() {
     return line.fields.size() > 3 &&
            (line.fields[3][0].is("samehost") || line.fields[3][0].is("samenet"));
   };
-  if (std::none_of(lines_.begin(), lines_.end(), refers_to_them)) return false;
+  if (std::ranges::none_of(lines_, refers_to_them)) return false;
   return guarded([&] {
     const auto before = std::exchange(server_.context.interfaces, own_networks());
     return before != server_.context.interfaces;
@@ -188,7 +188,7 @@ void Gate::match_patterns(const core::pooler::Roster& roster) {
     }
   }
   server_.context.regex_matches = [this](const std::string& pattern, const std::string& name) {
-    return pattern_matches_.count({pattern, name}) > 0;
+    return pattern_matches_.contains({pattern, name});
   };
 }
 

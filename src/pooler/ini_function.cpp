@@ -1,4 +1,5 @@
 // pgbouncer_ini(): a configuration for a PgBouncer that someone else runs.
+
 #include "core/pooler/ini.h"
 #include "core/pooler/planner.h"
 #include "platform/guard.h"
@@ -79,8 +80,8 @@ core::pooler::Version version_argument(FunctionCallInfo fcinfo, int index) {
 // TCP if there is a choice: a pooler under another system user gets nowhere with peer rules.
 const char* default_host() {
   const auto& links = links_to_server();
-  const auto tcp = std::find_if(links.begin(), links.end(),
-                                [](const core::pooler::Link& link) { return link.address; });
+  const auto tcp = std::ranges::find_if(
+      links, [](const core::pooler::Link& link) { return link.address.has_value(); });
   return (tcp != links.end() ? *tcp : links.front()).host.c_str();
 }
 

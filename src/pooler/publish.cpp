@@ -89,7 +89,7 @@ void publish_problems(const std::vector<Problem>& problems) {
     const auto is_same = [&](const PoolerProblem& old) {
       return old.code == problem.code && old.subject == problem.subject;
     };
-    if (std::any_of(before.begin(), before.end(), is_same)) continue;
+    if (std::ranges::any_of(before, is_same)) continue;
     log_line("pool_manager pooler",
              psprintf("%s: %s", problem.subject.c_str(), problem.detail.c_str()));
   }

@@ -1,5 +1,6 @@
 // Tells the worker when a statement needs a database to itself, so that a pool's idle connections
 // are not in its way. Anyone may ask: the worker closes them only while the pool has no clients.
+
 #include "platform/utility_hook.h"
 #include "pooler/shared.h"
 
@@ -42,9 +43,8 @@ void request_release(const char* database) {
   with_lock(pooler_lock, LW_EXCLUSIVE, [&] {
     if (shared_pooler->worker == nullptr) return;
     auto& releases = shared_pooler->releases;
-    *std::min_element(releases.begin(), releases.end(), [](const Release& a, const Release& b) {
-      return a.until < b.until;
-    }) = request;
+    *std::ranges::min_element(
+        releases, [](const Release& a, const Release& b) { return a.until < b.until; }) = request;
     SetLatch(shared_pooler->worker);
   });
 }

@@ -86,8 +86,8 @@ void end_holds(Supervisor& supervisor) {
 void renew_connections(Supervisor& supervisor) {
   std::vector<PoolerProcess>& processes = supervisor.processes();
   const Clock::time_point start = Clock::now();
-  if (std::any_of(processes.begin(), processes.end(), is_held)) end_holds(supervisor);
-  if (std::any_of(processes.begin(), processes.end(), awaits_reload)) {
+  if (std::ranges::any_of(processes, is_held)) end_holds(supervisor);
+  if (std::ranges::any_of(processes, awaits_reload)) {
     await_logins(supervisor, start, kBeforeHold);
     hold_logins(supervisor, start);
     await_logins(supervisor, start, kLongestDelay);

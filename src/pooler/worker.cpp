@@ -142,16 +142,15 @@ class Pooler {
 
   bool is_starting() {
     const std::vector<PoolerProcess>& all = supervisor_.processes();
-    return std::any_of(all.begin(), all.end(), [](const PoolerProcess& process) {
-      return process.state() == PoolerState::starting;
-    });
+    return std::ranges::any_of(
+        all, [](const PoolerProcess& process) { return process.state() == PoolerState::starting; });
   }
 
   bool has_releases() {
     with_lock(pooler_lock, LW_SHARED, [&] { releases_ = shared_pooler->releases; });
     const Time now = current_time();
-    return std::any_of(releases_.begin(), releases_.end(),
-                       [&](const Release& release) { return release.until > now; });
+    return std::ranges::any_of(releases_,
+                               [&](const Release& release) { return release.until > now; });
   }
 
   void sample(bool for_sizing) {
@@ -252,7 +251,9 @@ bool tick_safely() {
   MemoryContext memory = CurrentMemoryContext;
   volatile bool succeeded = true;
   PG_TRY();
-  { tick(); }
+  {
+    tick();
+  }
   PG_CATCH();
   {
     HOLD_INTERRUPTS();

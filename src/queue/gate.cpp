@@ -54,7 +54,9 @@ void end_turn() {
 void wait_in_begin() {
   MemoryContext outer = CurrentMemoryContext;
   PG_TRY();
-  { passage.entered = wait_for_place(); }
+  {
+    passage.entered = wait_for_place();
+  }
   PG_CATCH();
   {
     const int code = geterrcode();

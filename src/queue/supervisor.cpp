@@ -32,7 +32,7 @@ bool sleeps_in_kernel(int pid) {
   std::array<char, 64> start{};
   const std::string_view text(start.data(), fread(start.data(), 1, start.size(), file));
   FreeFile(file);
-  return text.find(") S ") != std::string_view::npos;
+  return text.contains(") S ");
 }
 
 bool waits_on_outside(int slot) {
@@ -115,7 +115,7 @@ void watch_session(const Session& session, bool stuck, Tick& tick) {
 
 void supervise(Tick& tick) {
   const auto is_contended = [](const Session& session) { return has_waiters(session.slot); };
-  if (std::none_of(tick.sessions.begin(), tick.sessions.end(), is_contended)) return;
+  if (std::ranges::none_of(tick.sessions, is_contended)) return;
   tick.next = std::min(tick.next, tick.now + kWatchInterval);
 
   const LockWaits& waits = read_lock_waits();

@@ -58,7 +58,7 @@ SQL_FUNCTION(queues) {
   guarded([&] { add_limits(all, catalog); });
   const Time now = current_time();
   for (const auto& [scope, queue] : all) {
-    if (queue.max_active == 0 || catalog.roles.count(scope.role) == 0) continue;
+    if (queue.max_active == 0 || !catalog.roles.contains(scope.role)) continue;
     const core::WaitStats& stats = queue.stats;
     rows.add(catalog.role_name(scope.role), null_if_empty(catalog.database_name(scope.database)),
              queue.max_active, queue.running, queue.waiting, age_at(now, queue.first_arrival),

@@ -127,7 +127,9 @@ Time wait_for_place() {
   me.activity->queued_since.set(start);
   volatile bool admitted = false;
   PG_TRY();
-  { admitted = await_turn(start); }
+  {
+    admitted = await_turn(start);
+  }
   PG_CATCH();
   {
     end_wait(start, line, false);

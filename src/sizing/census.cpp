@@ -20,12 +20,12 @@ void count_contended_locks(std::span<const Session> sessions, std::span<const Se
                            std::span<Census> pools) {
   // Of the transactions that neither wait nor have ended.
   const auto xids = allocate<TransactionId>(sessions.size());
-  std::transform(sessions.begin(), sessions.end(), xids.begin(), [](const Session& session) {
+  std::ranges::transform(sessions, xids.begin(), [](const Session& session) {
     const bool running =
         session.reading.state != core::State::Idle && session.reading.wait != core::Wait::Lock;
     return running ? process_of(session.slot).xid : InvalidTransactionId;
   });
-  std::sort(xids.begin(), xids.end());
+  std::ranges::sort(xids);
 
   const auto heads = allocate<std::pair<int, const LOCK*>>(waiters.size());
   auto end = heads.begin();
@@ -33,7 +33,7 @@ void count_contended_locks(std::span<const Session> sessions, std::span<const Se
     const LOCK* lock = static_cast<volatile PGPROC&>(process_of(waiter->slot)).waitLock;
     if (lock == nullptr || lock->tag.locktag_type == LOCKTAG_TUPLE) continue;
     if (lock->tag.locktag_type != LOCKTAG_TRANSACTION ||
-        std::binary_search(xids.begin(), xids.end(), lock->tag.locktag_field1)) {
+        std::ranges::binary_search(xids, lock->tag.locktag_field1)) {
       *end++ = {waiter->pool, lock};
     }
   }

@@ -98,7 +98,7 @@ void finish_interval(Time now) {
 
 void sample(std::span<const Session> sessions) {
   if (std::exchange(census_is_old, false)) {
-    std::fill(census.begin(), census.end(), Census{});
+    std::ranges::fill(census, Census{});
     samples = 0;
   }
   take_census(sessions, census);

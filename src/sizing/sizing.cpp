@@ -20,7 +20,7 @@ std::vector<core::PoolInput> read_evidence(int64_t now, std::optional<Duration> 
 
 void apply_catalog(const core::Catalog& catalog, std::vector<core::PoolInput>& pools) {
   const auto dropped = [&](const core::PoolInput& pool) {
-    return catalog.roles.count(pool.id.role) == 0 || catalog.databases.count(pool.id.database) == 0;
+    return !catalog.roles.contains(pool.id.role) || !catalog.databases.contains(pool.id.database);
   };
   std::erase_if(pools, dropped);
   for (core::PoolInput& pool : pools) {

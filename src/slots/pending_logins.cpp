@@ -53,8 +53,8 @@ bool has_reservation(const char* role_name) {
   bool found = false;
   with_lock(registry_lock, LW_SHARED, [&] {
     for (const core::Quota& quota : reservations()) {
-      found = found || quota.scope.role == role ||
-              std::binary_search(groups.begin(), groups.end(), quota.scope.role);
+      found =
+          found || quota.scope.role == role || std::ranges::binary_search(groups, quota.scope.role);
     }
     found = found && count_slots().sessions < ordinary_slots();
   });

@@ -1,4 +1,5 @@
 // What a baseline would have done to the recorded work.
+
 #include "platform/guard.h"
 #include "platform/rows.h"
 #include "platform/sql_function.h"
@@ -27,8 +28,7 @@ SQL_FUNCTION(work_reaching) {
   for (const PoolTotals& pool : read_pools()) {
     const core::Durations& durations = durations_of(number++, *timeout);
     const auto& groups = make_owned([&] { return catalog.governing_groups(pool.scope.role); });
-    if (pool.scope.role != role && !std::binary_search(groups.begin(), groups.end(), role))
-      continue;
+    if (pool.scope.role != role && !std::ranges::binary_search(groups, role)) continue;
     const bool per_statement =
         timeout == Setting::StatementTimeout || timeout == Setting::LockTimeout;
     const uint64_t recorded =

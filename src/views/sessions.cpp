@@ -149,8 +149,7 @@ SQL_FUNCTION(idle_in_transaction) {
                   reading.wait};
     }
   });
-  std::sort(ranked.begin(), ranked.end(),
-            [](const Row* a, const Row* b) { return a->harm.worse_than(b->harm); });
+  std::ranges::sort(ranked, [](const Row* a, const Row* b) { return a->harm.worse_than(b->harm); });
 
   Privacy privacy;
   for (const Row* row : ranked) {

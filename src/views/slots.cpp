@@ -42,7 +42,7 @@ SQL_FUNCTION(slots) {
     for (const core::Quota& quota : core::quotas_in(catalog)) uses[quota.scope].quota = quota;
     for (const PoolTotals& pool : pools) {
       const uint64_t refused = pool.counters[core::Counter::Refusals];
-      if (refused == 0 || catalog.roles.count(pool.scope.role) == 0) continue;
+      if (refused == 0 || !catalog.roles.contains(pool.scope.role)) continue;
       const core::Policy policy = core::resolve(catalog, pool.scope.role, pool.scope.database);
       for_each_row(uses, pool.scope, {catalog, pool.scope, policy},
                    [&](Use& use) { use.refused += refused; });

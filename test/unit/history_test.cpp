@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <memory>
 #include <random>
 
@@ -81,8 +82,8 @@ TEST(Timeline, FoldsTenThousandPoolsKeepingTotalsAndTheBusiest) {
   }
   EXPECT_EQ(total_transactions(*timeline), total);
   for (const Bucket* bucket : timeline->buckets(0)) {
-    const auto* busiest = std::find_if(bucket->rows.begin(), bucket->rows.end(),
-                                       [](const auto& row) { return row.pool.role == 20000; });
+    const auto* busiest =
+        std::ranges::find_if(bucket->rows, [](const auto& row) { return row.pool.role == 20000; });
     ASSERT_NE(busiest, bucket->rows.end());
     EXPECT_EQ(busiest->activity[Activity::transactions], 70);
   }

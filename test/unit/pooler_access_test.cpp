@@ -71,6 +71,7 @@ class PoolerAccess : public testing::Test {
   }
   std::vector<std::string> codes() {
     std::vector<std::string> result;
+    result.reserve(access_.problems.size());
     for (const Problem& problem : access_.problems) result.push_back(problem.code);
     return result;
   }
@@ -226,7 +227,7 @@ TEST_F(PoolerAccess, NoRandomFileIsEverLooserThroughThePooler) {
     }
     plan(hba);
     const auto original = parse_hba_rules(lines_of(hba), server_.context);
-    const bool exact = hba.find("a.b") == std::string::npos;
+    const bool exact = !hba.contains("a.b");
     for (int i = 0; i < 40; ++i) {
       const Pool& pool = pools_[random() % pools_.size()];
       const std::string from = pick({"10.1.2.7", "10.1.9.9", "10.9.9.9", "8.8.8.8", "::1"});

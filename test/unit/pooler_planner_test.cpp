@@ -215,7 +215,7 @@ TEST_F(PoolerPlanner, ConnectionsChangeHandsOnlyOnceTheyAreClosed) {
   }
   EXPECT_EQ(pool(1).size, 400);
   for (const Resize& resize : planner_.take_resizes()) {
-    const bool by_itself = resize.role == "jobs" && resize.detail.rfind("from 1 ", 0) != 0;
+    const bool by_itself = resize.role == "jobs" && !resize.detail.starts_with("from 1 ");
     EXPECT_THAT(resize.detail, HasSubstr(by_itself ? "clients are waiting" : "its share"));
   }
 }
@@ -334,6 +334,7 @@ TEST(PoolerFit, RandomPoolsNeverExceedTheBudgetNorWasteIt) {
     const int processes = 1 + static_cast<int>(random() % 3);
     const int budget = 54 + static_cast<int>(random() % 300);
     std::vector<Pool> pools;
+    pools.reserve(3 * roles.size());
     for (size_t i = 0; i < 3 * roles.size(); ++i) {
       pools.push_back({static_cast<Oid>(i % 3), "db", &roles[i / 3], PoolMode::Transaction,
                        random() % 3 == 0, random() % 2 == 0, 1 + static_cast<int>(random() % 60)});

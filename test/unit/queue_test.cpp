@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <random>
@@ -73,7 +74,7 @@ TEST_F(QueueTest, ServesInOrderOfArrivalLikeAPlainQueue) {
       if (!model.empty()) model.pop_front();
     } else if (seats[session].standing == Standing::Waiting) {
       queues.withdraw(session);
-      model.erase(std::find(model.begin(), model.end(), session));
+      model.erase(std::ranges::find(model, session));
     } else {
       const bool has_room = lines[0].running < 3;
       ASSERT_EQ(queues.enter_or_wait(session), has_room);

@@ -71,7 +71,7 @@ ConsoleCommand parse_console_command(std::string_view command,
   const std::string_view rest = trimmed(command.substr(word.size()));
   const std::string name = in_case(word, 'a', 'A');
   const auto* verb =
-      std::find_if(kVerbs.begin(), kVerbs.end(), [&](const Verb& one) { return one.name == name; });
+      std::ranges::find_if(kVerbs, [&](const Verb& one) { return one.name == name; });
   if (verb == kVerbs.end()) return refuse("unknown pooler command \"" + std::string(word) + "\"");
   if (name == "SET" && !database) return parse_set(rest);
 

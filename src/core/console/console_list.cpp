@@ -14,7 +14,7 @@ std::string_view take_conninfo(std::string_view& list) noexcept {
   for (size_t i = 0; i < list.size(); i++) {
     const char c = list[i];
     if (!quoted && (c == ',' || c == ';')) break;
-    if (kBlank.find(c) != std::string_view::npos) continue;
+    if (kBlank.contains(c)) continue;
     if (c == '\\') i++;
     // To libpq, a quote opens only at the start of a value.
     if (c == '\'') quoted = !quoted && previous == '=';

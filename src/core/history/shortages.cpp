@@ -24,8 +24,8 @@ void absorb(SlotHolder& into, const SlotHolder& more) {
 }  // namespace
 
 Shortage summarize_holders(std::int64_t at, std::vector<SlotHolder> sessions) {
-  std::sort(sessions.begin(), sessions.end(),
-            [](const auto& a, const auto& b) { return identity(a) < identity(b); });
+  std::ranges::sort(sessions,
+                    [](const auto& a, const auto& b) { return identity(a) < identity(b); });
   std::vector<SlotHolder> groups;
   for (const auto& session : sessions) {
     if (groups.empty() || identity(groups.back()) != identity(session)) {
@@ -34,8 +34,8 @@ Shortage summarize_holders(std::int64_t at, std::vector<SlotHolder> sessions) {
       absorb(groups.back(), session);
     }
   }
-  std::stable_sort(groups.begin(), groups.end(),
-                   [](const auto& a, const auto& b) { return a.sessions > b.sessions; });
+  std::ranges::stable_sort(groups,
+                           [](const auto& a, const auto& b) { return a.sessions > b.sessions; });
 
   Shortage shortage;
   shortage.at = at;

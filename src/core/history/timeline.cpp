@@ -83,8 +83,8 @@ std::vector<const Bucket*> Timeline::buckets(std::int64_t since) const {
   };
   collect(coarse_);
   collect(fine_);
-  std::stable_sort(found.begin(), found.end(),
-                   [](const Bucket* a, const Bucket* b) { return a->start < b->start; });
+  std::ranges::stable_sort(found,
+                           [](const Bucket* a, const Bucket* b) { return a->start < b->start; });
   return found;
 }
 

@@ -42,7 +42,7 @@ void WaitGraph::add_lock(std::span<const Holder> holders, std::span<const Reques
 
     for (InTheWay& way : by_mode) {
       if ((way.conflicts & bit(request.mode)) != 0 && way.queued < kMaxQueuedBlockers &&
-          std::find(way.nodes.begin(), way.nodes.end(), request.node) == way.nodes.end()) {
+          std::ranges::find(way.nodes, request.node) == way.nodes.end()) {
         way.nodes.push_back(request.node);
         ++way.queued;
       }

@@ -1,5 +1,7 @@
 #include "core/policy/loosening.h"
 
+#include <algorithm>
+
 #include "core/policy/policy.h"
 
 namespace pool_manager::core {
@@ -29,12 +31,11 @@ bool binds(const Settings& settings) {
 
 bool has_binding_settings(const Catalog& catalog) {
   return binds(catalog.server.settings) ||
-         std::any_of(catalog.settings.begin(), catalog.settings.end(),
-                     [](const auto& row) { return binds(row.second); });
+         std::ranges::any_of(catalog.settings, [](const auto& row) { return binds(row.second); });
 }
 
 std::optional<Loosening> find_loosening(const Catalog& before, const Catalog& after, Oid role) {
-  if (after.roles.count(role) == 0) return std::nullopt;
+  if (!after.roles.contains(role)) return std::nullopt;
   for (const Catalog* side : {&before, &after}) {
     for (const Oid database : side->databases_with_settings(role)) {
       const Policy was = resolve(before, role, database);

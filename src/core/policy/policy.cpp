@@ -104,7 +104,7 @@ std::string quoted(const Name& name) { return "\"" + std::string(name.view()) + 
 
 bool Policy::has_limits() const {
   return baseline != Baseline::Exempt &&
-         std::any_of(ceilings.begin(), ceilings.end(), [](int limit) { return limit != 0; });
+         std::ranges::any_of(ceilings, [](int limit) { return limit != 0; });
 }
 
 bool Policy::exceeds_ceiling(Setting timeout, int requested) const {

@@ -6,8 +6,8 @@ namespace pool_manager::core {
 namespace {
 
 bool is_named(std::string_view typed, std::string_view name) {
-  return std::equal(typed.begin(), typed.end(), name.begin(), name.end(),
-                    [](char a, char b) { return (a >= 'A' && a <= 'Z' ? a - 'A' + 'a' : a) == b; });
+  return std::ranges::equal(
+      typed, name, [](char a, char b) { return (a >= 'A' && a <= 'Z' ? a - 'A' + 'a' : a) == b; });
 }
 
 }  // namespace

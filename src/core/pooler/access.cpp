@@ -75,14 +75,13 @@ std::string hba_line(const std::string& type, const std::string& databases,
 // Whether earlier rules take every client that this one would match.
 bool is_shadowed(const HbaRule& rule, const std::vector<const HbaRule*>& earlier) {
   const auto is_taken = [&](const Network& network) {
-    return std::any_of(earlier.begin(), earlier.end(), [&](const HbaRule* other) {
+    return std::ranges::any_of(earlier, [&](const HbaRule* other) {
       return (other->type == "host" || other->type == rule.type) &&
-             std::any_of(other->networks.begin(), other->networks.end(),
-                         [&](const Network& wider) { return wider.contains(network); });
+             std::ranges::any_of(other->networks,
+                                 [&](const Network& wider) { return wider.contains(network); });
     });
   };
-  return !rule.networks.empty() &&
-         std::all_of(rule.networks.begin(), rule.networks.end(), is_taken);
+  return !rule.networks.empty() && std::ranges::all_of(rule.networks, is_taken);
 }
 
 void translate(const HbaRule& rule, const Server& server, std::vector<Entrance>& entrances,
@@ -116,15 +115,14 @@ bool covers(const HbaRule& rule, const Link& link) {
   if (!link.address) return rule.type == "local";
   if (rule.type == "local" || rule.type == (link.tls ? "hostnossl" : "hostssl")) return false;
   const auto contains = [&](const Network& network) { return network.contains(*link.address); };
-  return rule.host_name == "localhost" ||
-         std::any_of(rule.networks.begin(), rule.networks.end(), contains);
+  return rule.host_name == "localhost" || std::ranges::any_of(rule.networks, contains);
 }
 
 enum class Login : std::uint8_t { fails, needs_client_password, works };
 
 Login login_over(const Link& link, const Entrance& entrance, const Server& server) {
-  const auto found = std::find_if(entrance.rules.begin(), entrance.rules.end(),
-                                  [&](const HbaRule* rule) { return covers(*rule, link); });
+  const auto found = std::ranges::find_if(entrance.rules,
+                                          [&](const HbaRule* rule) { return covers(*rule, link); });
   if (found == entrance.rules.end()) return Login::fails;
   const HbaRule& rule = **found;
   const Role& role = *entrance.pool->role;

@@ -42,7 +42,7 @@ class Ledger {
     return nullptr;
   }
 
-  void take(const Claim& claim, int Pool::*count) {
+  void take(const Claim& claim, int Pool::* count) {
     for (const Sources& sources : claim.limits) ++used_[next_of(sources)];
     ++(claim.pool->*count);
   }
@@ -54,7 +54,7 @@ class Ledger {
 
   // Hands out one connection at a time, in turns, while `lacks` holds and the limits allow it.
   template <typename Lacks>
-  void share_out(std::vector<Claim> claims, int Pool::*count, Lacks lacks) {
+  void share_out(std::vector<Claim> claims, int Pool::* count, Lacks lacks) {
     while (!claims.empty()) {
       std::vector<Claim> served;
       for (Claim& claim : claims) {
@@ -109,7 +109,7 @@ void mark_contested(const std::vector<Claim>& claims, Ledger& ledger) {
   }
   for (const Claim& claim : claims) {
     for (const Sources& sources : claim.limits)
-      claim.pool->contested |= obstacles.count(sources.limit) > 0;
+      claim.pool->contested |= obstacles.contains(sources.limit);
   }
 }
 

@@ -31,7 +31,7 @@ Scanned take_word(std::string_view& rest) {
   for (; !rest.empty(); rest.remove_prefix(1)) {
     const char c = rest.front();
     if (!in_quotes && c == '#') rest = {};
-    if (rest.empty() || (!in_quotes && kBlanks.find(c) != std::string_view::npos)) break;
+    if (rest.empty() || (!in_quotes && kBlanks.contains(c))) break;
     if (!in_quotes && c == ',') {
       result.comma_follows = true;
       break;
@@ -39,7 +39,7 @@ Scanned take_word(std::string_view& rest) {
     result.found = true;
     if (c != '"') {
       result.word.text += c;
-    } else if (in_quotes && rest.substr(0, 2) == "\"\"") {
+    } else if (in_quotes && rest.starts_with("\"\"")) {
       result.word.text += c;
       rest.remove_prefix(1);
     } else {

@@ -72,13 +72,12 @@ bool is_valid(const HbaRule& rule) {
   static const std::set<std::string> kCertificateOptions = {
       "clientcert=verify-ca", "clientcert=verify-full", "clientname=CN", "clientname=DN"};
   const bool tls = rule.type == "hostssl";
-  const bool plain = kPlain.count(rule.method) > 0;
-  if (!plain && kExternal.count(rule.method) == 0) return false;
+  const bool plain = kPlain.contains(rule.method);
+  if (!plain && !kExternal.contains(rule.method)) return false;
   if ((rule.method == "peer" && rule.type != "local") || (rule.method == "cert" && !tls))
     return false;
-  return std::all_of(rule.options.begin(), rule.options.end(), [&](const std::string& option) {
-    return plain ? tls && kCertificateOptions.count(option) > 0
-                 : option.find('=') != std::string::npos;
+  return std::ranges::all_of(rule.options, [&](const std::string& option) {
+    return plain ? tls && kCertificateOptions.contains(option) : option.contains('=');
   });
 }
 
@@ -92,20 +91,19 @@ bool HbaRule::applies_to(const Pool& pool, const HbaContext& context) const {
   const Role& role = *pool.role;
   const auto is_database = [&](const HbaWord& word) {
     if (word.is("sameuser")) return pool.database == role.name;
-    if (word.is("samerole") || word.is("samegroup")) return role.groups.count(pool.database) > 0;
+    if (word.is("samerole") || word.is("samegroup")) return role.groups.contains(pool.database);
     return !word.is("replication") && names(word, pool.database, context);
   };
   const auto is_role = [&](const HbaWord& word) {
-    if (!word.quoted && word.text[0] == '+') return role.groups.count(word.text.substr(1)) > 0;
+    if (!word.quoted && word.text[0] == '+') return role.groups.contains(word.text.substr(1));
     return names(word, role.name, context);
   };
-  return std::any_of(databases.begin(), databases.end(), is_database) &&
-         std::any_of(roles.begin(), roles.end(), is_role);
+  return std::ranges::any_of(databases, is_database) && std::ranges::any_of(roles, is_role);
 }
 
 bool seems_valid(const std::vector<HbaLine>& lines, const HbaContext& context) {
   const std::vector<HbaRule> rules = parse_hba_rules(lines, context);
-  return !lines.empty() && std::all_of(rules.begin(), rules.end(), is_valid);
+  return !lines.empty() && std::ranges::all_of(rules, is_valid);
 }
 
 std::vector<HbaRule> parse_hba_rules(const std::vector<HbaLine>& lines, const HbaContext& context) {
@@ -118,7 +116,7 @@ std::vector<HbaRule> parse_hba_rules(const std::vector<HbaLine>& lines, const Hb
     rule.type = fields.word().text;
     if (rule.type == "hostgssenc") continue;
     if (rule.type == "hostnogssenc") rule.type = "host";
-    fields.require(kTypes.count(rule.type) > 0);
+    fields.require(kTypes.contains(rule.type));
     rule.databases = fields.list();
     rule.roles = fields.list();
     if (rule.type != "local") read_address(fields, context, rule);

@@ -9,14 +9,14 @@ namespace {
 constexpr const char* kOtherDatabases = "*";
 
 bool is_key(const std::string& name) {
-  return std::all_of(name.begin(), name.end(), [](char c) {
+  return std::ranges::all_of(name, [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
            c == '.' || c == '-';
   });
 }
 
 std::string line(const std::string& key, const std::string& value) {
-  if (value.find('\n') != std::string::npos) {
+  if (value.contains('\n')) {
     throw std::invalid_argument("the value of " + key + " contains a line break");
   }
   return key + " = " + value + "\n";
@@ -119,14 +119,14 @@ std::string databases_section(const std::vector<Pool>& pools, const RoleLines& r
       database.share.size = std::max(database.share.size, share.size);
     }
     database.share.reserve = std::max(database.share.reserve, share.reserve);
-    if (followers.count(pool.role) > 0) database.mode = pool.mode;
+    if (followers.contains(pool.role)) database.mode = pool.mode;
   }
   // These stay after their last pool has gone: removing a line would cut running transactions.
   for (const auto& [name, epoch] : spec.epochs) {
     int& latest = databases[database_key(name)].epoch;
     latest = std::max(latest, epoch);
   }
-  if (!spec.any_database && databases.count(kOtherDatabases) > 0) {
+  if (!spec.any_database && databases.contains(kOtherDatabases)) {
     move_to_defaults(databases[kOtherDatabases], options);
   }
   std::string text = "[databases]\n";
@@ -140,7 +140,7 @@ std::string users_section(const std::vector<Pool>& pools, const RoleLines& roles
   for (const auto& [name, role] : roles) {
     if (!is_key(name)) continue;
     std::string value = "max_user_connections=" + std::to_string(role.cap());
-    if (followers.count(role.role) == 0) value += std::string(" pool_mode=") + mode_name(role.mode);
+    if (!followers.contains(role.role)) value += std::string(" pool_mode=") + mode_name(role.mode);
     if (role.has_one_size(version)) {
       value += " pool_size=" + std::to_string(*role.sizes_in_use.begin());
     }
@@ -184,13 +184,13 @@ std::vector<Problem> settle_modes(std::vector<Pool>& pools) {
   const std::set<const Role*> followers = roles_following_databases(pools);
   std::map<std::string, PoolMode> modes;
   for (const Pool& pool : pools) {
-    if (followers.count(pool.role) == 0) continue;
+    if (!followers.contains(pool.role)) continue;
     PoolMode& mode = modes.emplace(database_key(pool.database), pool.mode).first->second;
     mode = std::min(mode, pool.mode);
   }
   std::vector<Problem> problems;
   for (Pool& pool : pools) {
-    if (followers.count(pool.role) == 0) continue;
+    if (!followers.contains(pool.role)) continue;
     const PoolMode mode = modes.at(database_key(pool.database));
     if (mode == pool.mode) continue;
     problems.push_back({false, "pooler_mode_conflict", pool.label(),

@@ -8,7 +8,7 @@ namespace pool_manager::core::pooler {
 namespace {
 
 Address masked(Address address, const Address& mask) {
-  std::transform(address.begin(), address.end(), mask.begin(), address.begin(), std::bit_and<>());
+  std::ranges::transform(address, mask, address.begin(), std::bit_and<>());
   return address;
 }
 

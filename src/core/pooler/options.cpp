@@ -28,8 +28,7 @@ std::optional<std::string> take_name(std::string_view& text) {
   if (name.empty() || rest.empty() || rest.front() != '=') return std::nullopt;
   text = rest.substr(1);
   skip(text, kBlanks);
-  std::transform(name.begin(), name.end(), name.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   return name;
 }
 
@@ -49,7 +48,7 @@ std::string take_quoted(std::string_view& text, const std::string& name) {
 std::string take_bare(std::string_view& text) {
   std::string value;
   while (!text.empty() && text.front() != ';' && text.front() != '\n') {
-    const bool separates = kSeparators.find(text.front()) != std::string_view::npos;
+    const bool separates = kSeparators.contains(text.front());
     value += text.front();
     text.remove_prefix(1);
     if (std::string_view next = text; separates && take_name(next)) break;
@@ -79,14 +78,14 @@ bool is_owned(const std::string& name) {
                                                "unix_socket_mode",
                                                "user",
                                                "verbose"};
-  return name.starts_with("auth_") || kOwned.count(name) > 0;
+  return name.starts_with("auth_") || kOwned.contains(name);
 }
 
 }  // namespace
 
 std::optional<Version> Version::parse(std::string_view text) {
   constexpr std::string_view kProgram = "PgBouncer ";
-  if (text.substr(0, kProgram.size()) == kProgram) text.remove_prefix(kProgram.size());
+  if (text.starts_with(kProgram)) text.remove_prefix(kProgram.size());
   const char* end = text.data() + text.size();
   Version version;
   const auto [dot, error] = std::from_chars(text.data(), end, version.major);

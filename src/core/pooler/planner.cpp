@@ -28,7 +28,7 @@ void Planner::adopt(Roster roster, int processes, int starting_size) {
     }
   }
   for (auto epoch = epochs_.begin(); epoch != epochs_.end();) {
-    epoch = roster_.databases.count(epoch->first) > 0 ? std::next(epoch) : epochs_.erase(epoch);
+    epoch = roster_.databases.contains(epoch->first) ? std::next(epoch) : epochs_.erase(epoch);
   }
   refit();
 }
@@ -147,8 +147,7 @@ void Planner::note_size(const Pool& pool, std::set<Oid>& reported_roles) {
   // The reason for a wish to grow keeps until the wish is granted, and does not explain a cut.
   const bool denied = !pool.fixed && pool.size < pool.wanted && pool.size <= state.size;
   const std::string reason = denied ? "" : std::exchange(state.reason, {});
-  const bool matters =
-      pool.in_use || (!reason.empty() && reported_roles.count(pool.role->oid) == 0);
+  const bool matters = pool.in_use || (!reason.empty() && !reported_roles.contains(pool.role->oid));
   if (matters && state.size != 0 && state.size != pool.size) {
     reported_roles.insert(pool.role->oid);
     resizes_.push_back({pool.role->name, pool.database,

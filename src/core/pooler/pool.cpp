@@ -15,7 +15,7 @@ bool Problem::operator==(const Problem& other) const {
 
 std::string then_reload(std::string instruction) {
   // A name in it must neither end the comment nor open another.
-  std::replace(instruction.begin(), instruction.end(), '*', '?');
+  std::ranges::replace(instruction, '*', '?');
   return "/* " + printable(instruction) + " */ SELECT pg_reload_conf();";
 }
 

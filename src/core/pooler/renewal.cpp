@@ -26,8 +26,7 @@ void Renewal::add(const IniSpec& before, const IniSpec& after) {
           (!tls.empty() && !after.version.keeps_tls_links());
   // An epoch that goes counts too: databases can share a line, which has the latest of theirs.
   std::vector<std::pair<std::string, int>> changed;
-  std::set_symmetric_difference(before.epochs.begin(), before.epochs.end(), after.epochs.begin(),
-                                after.epochs.end(), std::back_inserter(changed));
+  std::ranges::set_symmetric_difference(before.epochs, after.epochs, std::back_inserter(changed));
   for (const auto& epoch : changed) keys_.insert(database_key(epoch.first));
 }
 

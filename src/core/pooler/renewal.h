@@ -15,7 +15,7 @@ class Renewal {
 
   [[nodiscard]] bool empty() const { return !all_ && keys_.empty(); }
   [[nodiscard]] bool covers(const std::string& database) const {
-    return all_ || keys_.count(database_key(database)) > 0;
+    return all_ || keys_.contains(database_key(database));
   }
 
  private:

@@ -107,8 +107,7 @@ class RosterBuilder {
   }
 
   static std::function<bool(const Pool&)> among(std::set<Scope> scopes) {
-    return
-        [scopes = std::move(scopes)](const Pool& pool) { return scopes.count(pool.scope()) > 0; };
+    return [scopes = std::move(scopes)](const Pool& pool) { return scopes.contains(pool.scope()); };
   }
 
   void add_cap(const std::string& name, int connections, const std::set<Scope>& pools) {
@@ -199,13 +198,13 @@ std::vector<Scope> scopes_to_pool(const Catalog& catalog, const std::set<Scope>&
       pooled_in[database] = mode_in(resolve(catalog, role, database)) != PoolMode::Off;
     }
     for (const auto& [oid, database] : catalog.databases) {
-      const bool pooled = pooled_in.at(pooled_in.count(oid) > 0 ? oid : kAny);
-      if (database.allows_connections && (pooled || also.count({role, oid}) > 0)) {
+      const bool pooled = pooled_in.at(pooled_in.contains(oid) ? oid : kAny);
+      if (database.allows_connections && (pooled || also.contains({role, oid}))) {
         scopes.push_back({role, oid});
       }
     }
   }
-  std::sort(scopes.begin(), scopes.end());  // so that a new role never displaces an older one
+  std::ranges::sort(scopes);  // so that a new role never displaces an older one
   return scopes;
 }
 

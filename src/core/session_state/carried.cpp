@@ -1,5 +1,6 @@
 #include "core/session_state/carried.h"
 
+#include <algorithm>
 #include <charconv>
 
 namespace pool_manager::core {
@@ -67,8 +68,8 @@ bool CarriedSettings::add(std::string_view name, std::string_view value) {
   const size_t length = name.size() + value.size() + 2;
   if (length > kCapacity - size_) return false;
   char* entry = &bytes_[size_];
-  *std::transform(name.begin(), name.end(), entry, lower) = '\0';
-  *std::copy(value.begin(), value.end(), entry + name.size() + 1) = '\0';
+  *std::ranges::transform(name, entry, lower).out = '\0';
+  *std::ranges::copy(value, entry + name.size() + 1).out = '\0';
   size_t place = 0;
   while (place < size_ && strcmp(&bytes_[place], entry) < 0) place = after(after(place));
   std::rotate(&bytes_[place], entry, entry + length);
@@ -127,9 +128,8 @@ Pieces stranded_pieces(uint64_t serial) {
 bool is_stranded(const Pieces& pieces) { return pieces[0].c_str()[0] == kStrandedMark; }
 
 bool is_valid_piece(std::string_view piece) {
-  return piece.size() <= kPieceLength && std::all_of(piece.begin(), piece.end(), [](char c) {
-           return digit_of(c) >= 0 || c == kStrandedMark;
-         });
+  return piece.size() <= kPieceLength &&
+         std::ranges::all_of(piece, [](char c) { return digit_of(c) >= 0 || c == kStrandedMark; });
 }
 
 }  // namespace pool_manager::core

@@ -57,8 +57,7 @@ class Durations {
 
  private:
   static size_t bucket_of(Duration duration) {
-    const auto* above = std::upper_bound(kEdgeMilliseconds.begin(), kEdgeMilliseconds.end(),
-                                         duration.count() / 1000);
+    const auto* above = std::ranges::upper_bound(kEdgeMilliseconds, duration.count() / 1000);
     return above - kEdgeMilliseconds.begin() - 1;
   }
 

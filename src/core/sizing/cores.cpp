@@ -17,7 +17,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 }
 
 bool lists_cpu(const std::string& controllers) {
-  return ("," + controllers + ",").find(",cpu,") != std::string::npos;
+  return ("," + controllers + ",").contains(",cpu,");
 }
 
 // A mounted cgroup hierarchy that can hold a CPU quota.
@@ -31,7 +31,7 @@ std::vector<Mount> cpu_mounts(const std::string& mountinfo) {
   std::vector<Mount> mounts;
   for (const auto& line : split(mountinfo, '\n')) {
     const auto fields = split(line, ' ');
-    const auto dash = std::find(fields.begin(), fields.end(), "-");
+    const auto dash = std::ranges::find(fields, "-");
     if (dash - fields.begin() < 6 || fields.end() - dash < 4) continue;
     const bool unified = dash[1] == "cgroup2";
     if (unified || (dash[1] == "cgroup" && lists_cpu(dash[3]))) {
@@ -77,7 +77,7 @@ Cores detect_cores(int allowed, int online, const FileReader& read) {
     for (auto path = own_cgroup(memberships, mount);; path.erase(path.rfind('/'))) {
       const auto quota = quota_in(mount.directory + path, mount.unified, read);
       if (quota && quota->count < least.count) least = *quota;
-      if (path.find('/') == std::string::npos) break;
+      if (!path.contains('/')) break;
     }
   }
   return least;
@@ -93,7 +93,7 @@ CpuTicks cpu_ticks(const std::string& proc_stat, const std::vector<int>& cpus) {
     std::array<double, 7> spent{};  // user, nice, system, idle, iowait, irq, softirq
     fields >> cpu;
     for (double& value : spent) fields >> value;
-    if (!std::binary_search(cpus.begin(), cpus.end(), cpu)) continue;
+    if (!std::ranges::binary_search(cpus, cpu)) continue;
     const double total = std::accumulate(spent.begin(), spent.end(), 0.0);
     ticks.total += total;
     ticks.busy += total - spent[3] - spent[4];

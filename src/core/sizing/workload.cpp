@@ -104,7 +104,7 @@ double lateness(const Load& load, const Workload& w) {
     }
   }
   if (pauses.empty()) return 0;
-  std::sort(pauses.begin(), pauses.end());
+  std::ranges::sort(pauses);
   const double one_turn_each = mean(load, M::busy) * load.per(M::cpu, M::round_trips);
   // Work that ends just after a turn waits for the next: half a turn more, on average.
   return std::min(1.5 * std::min(pauses[(pauses.size() - 1) / 2], one_turn_each),

@@ -32,8 +32,7 @@ int Ledger::unused_reservations() const {
 
 bool Ledger::newcomer_has_reservation() const {
   const std::span<const Quota> quotas = newcomer_.quotas();
-  return std::any_of(quotas.begin(), quotas.end(),
-                     [&](const Quota& quota) { return unused(quota) > 0; });
+  return std::ranges::any_of(quotas, [&](const Quota& quota) { return unused(quota) > 0; });
 }
 
 std::optional<Refusal> Ledger::admit(int free_slots) const {

@@ -38,7 +38,7 @@ Claim::Claim(const Catalog& catalog, Scope session, const Policy& policy) {
   if (cap.amount != 0 && cap.level < Level::Group) {
     found.push_back({{session.role, cap.scope.database}, 0, cap.amount});
   }
-  std::stable_sort(found.begin(), found.end(), [](const Quota& a, const Quota& b) {
+  std::ranges::stable_sort(found, [](const Quota& a, const Quota& b) {
     return stricter(Setting::MaxSlots, a.max_slots, b.max_slots);
   });
   size_ = std::min(found.size(), kCapacity);

@@ -103,10 +103,10 @@ void PoolerProcess::tend(Clock::time_point now, std::vector<std::string>& log) {
     const std::string message = log_message(line);
     if (!is_routine(message)) log.push_back(message);
     if (message.starts_with("FATAL ") || message == line) last_error_ = ": " + message;
-    is_wrapper |= message.starts_with("LOG process up") &&
-                  line.find("[" + std::to_string(pid()) + "]") == std::string::npos;
-    lost_the_port |= message.starts_with("WARNING cannot listen") &&
-                     message.find("already in use") != std::string::npos;
+    is_wrapper |=
+        message.starts_with("LOG process up") && !line.contains("[" + std::to_string(pid()) + "]");
+    lost_the_port |=
+        message.starts_with("WARNING cannot listen") && message.contains("already in use");
   }
   if (stop_by_) {
     const bool stuck = now - last_heard_ > kStartPatience && child_->has_not_taken(SIGINT);

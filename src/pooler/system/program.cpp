@@ -14,7 +14,7 @@ namespace {
 constexpr std::chrono::seconds kPatience(2);
 
 std::string locate(const std::string& name) {
-  if (name.find('/') != std::string::npos) return name;
+  if (name.contains('/')) return name;
   const char* path = getenv("PATH");
   std::istringstream folders(std::string(path != nullptr ? path : "") +
                              ":/usr/local/bin:/usr/sbin:/usr/bin");
@@ -33,7 +33,7 @@ PoolerProgram PoolerProgram::find(const std::string& name) {
   const std::string path = locate(name);
   const std::string answer = first_line(Child({path, "--version"}).output_within(kPatience));
   const auto version = core::pooler::Version::parse(answer);
-  if (!version || answer.rfind("PgBouncer", 0) != 0) {
+  if (!version || !answer.starts_with("PgBouncer")) {
     throw std::runtime_error(
         path + " gave no PgBouncer version: " + (answer.empty() ? "it said nothing" : answer));
   }
@@ -48,7 +48,7 @@ std::optional<std::string> PoolerProgram::objection_to(core::pooler::Options opt
   spec.options = std::move(options);
   folder.write("trial.ini", render_ini({}, spec));
   const std::string output = Child({path, pooler_file("trial.ini")}).output_within(kPatience);
-  if (output.find("nowhere to listen") != std::string::npos) return std::nullopt;
+  if (output.contains("nowhere to listen")) return std::nullopt;
   for (const char* level : {"ERROR ", "FATAL "}) {
     const size_t start = output.find(level);
     if (start != std::string::npos) return first_line(output.substr(start + 6));

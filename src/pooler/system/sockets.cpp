@@ -38,7 +38,7 @@ Endpoints look_up(const char* host, int port, int flags) {
 }
 
 std::vector<std::string> split_hosts(std::string hosts) {
-  std::replace(hosts.begin(), hosts.end(), ',', ' ');
+  std::ranges::replace(hosts, ',', ' ');
   std::istringstream words(hosts);
   std::vector<std::string> result;
   for (std::string host; words >> host;) result.push_back(host);
@@ -102,8 +102,8 @@ std::vector<Address> reachable_addresses(const std::string& hosts) {
     }
   }
   // "localhost" may name an IPv6 address that the machine does not have.
-  std::stable_partition(addresses.begin(), addresses.end(),
-                        [](const Address& address) { return address.size() == 4; });
+  std::ranges::stable_partition(addresses,
+                                [](const Address& address) { return address.size() == 4; });
   return addresses;
 }
 

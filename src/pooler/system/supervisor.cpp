@@ -36,8 +36,8 @@ void Supervisor::configure(PoolerConfig config) {
 }
 
 bool Supervisor::any_running() const {
-  return std::any_of(processes_.begin(), processes_.end(),
-                     [](const PoolerProcess& process) { return process.pid() != 0; });
+  return std::ranges::any_of(processes_,
+                             [](const PoolerProcess& process) { return process.pid() != 0; });
 }
 
 int Supervisor::process_count() const {
