@@ -192,6 +192,22 @@ TEST(Sizing, BehindAPoolerAnOversizedPoolIsNotEndorsed) {
   EXPECT_THAT(size_of(pooled_second(600, 0.0002, {0, 0.01, 0}, 1)).size, AllOf(Ge(100), Le(200)));
 }
 
+// Five busy connections, of which half wait for one row.
+TEST(Sizing, BehindAPoolerTheMarginAddsNoWaitersToAHotRow) {
+  auto load = second_of(5, 1000, 0.0005, 0.002, false);
+  load[M::run_queue] = load[M::wakeups] = 0;
+  load[M::lock_waiters] = 2.5;
+  load[M::contended_locks] = 0.7;
+  EXPECT_GT(size_of(load).size, 5);
+  load[M::pooler_seconds] = 1;
+  load[M::pooler_waiters] = 500;
+  EXPECT_EQ(size_of(load).size, 5);
+  EXPECT_STREQ(bottleneck_of(size_of(load)), "locks");
+  load[M::lock_waiters] = 0.6;
+  load[M::contended_locks] = 0.5;
+  EXPECT_GT(size_of(load).size, 5);
+}
+
 // The same full pool, at work for one second in four.
 TEST(Sizing, BehindAPoolerABurstIsJudgedByItsOwnRate) {
   Load burst = pooled_second(160, 0.0002, {0, 0.01, 0}, 1);
