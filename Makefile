@@ -30,15 +30,16 @@ CXXFLAGS ?= -O2 -g -fstack-protector-strong
 COMPILER := $(CXX) $(CPPFLAGS) $(CXXFLAGS) $(COPT)
 LINKER := $(COMPILER) $(LDFLAGS)
 
-ifneq ($(shell test "$$($(CXX) -dumpversion | cut -d. -f1)" -ge 16 && echo new),new)
-$(error pool_manager needs GCC 16 or later, and "$(CXX)" is not: name one with CXX=)
-endif
+# Expanded only when something is compiled.
+GCC_MAJOR = $(firstword $(subst ., ,$(shell $(COMPILER) -dumpversion)))
+NEED_GCC = $(if $(shell test 0$(GCC_MAJOR) -ge 16 || echo old), \
+	$(error pool_manager needs GCC 16 or later: name it with CXX=))
 
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-COMPILE = $(COMPILER) -std=c++23 -Wall -Wextra -fPIC -fvisibility=hidden \
+COMPILE = $(NEED_GCC)$(COMPILER) -std=c++23 -Wall -Wextra -fPIC -fvisibility=hidden \
 	-fvisibility-inlines-hidden -fno-plt -fno-strict-aliasing -fwrapv -Isrc -MMD -MP -c -o $@ $<
 
 # Before PostgreSQL 16, PGDLLEXPORT is empty and would leave the entry points hidden.
