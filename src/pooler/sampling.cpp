@@ -86,6 +86,7 @@ void add_recommendations(Observations& seen, const Roster& roster, const core::C
     Observation& pool = entry.second;
     pool.recommended = sizing->wanted;
     pool.server_bound = sizing->server_bound();
+    pool.fills_its_locks = sizing->fills_its_locks();
     pool.recommended_but_for_locks = sizing->wanted_but_for_locks;
     pool.rate = sizing->workload.rate;
     pool.requests = pool.rate * sizing->workload.round_trips;

@@ -57,7 +57,8 @@ class PoolerPlanner : public testing::Test {
                             pooler_saturated_,
                             rate_,
                             100,
-                            holders_};
+                            holders_,
+                            fills_its_locks_};
     }
     planner_.observe(now_ += std::chrono::seconds(1), seen, may_resize, direct_);
   }
@@ -80,6 +81,7 @@ class PoolerPlanner : public testing::Test {
   double rate_ = 0;
   double requests_ = 0;
   bool pooler_saturated_ = false;
+  bool fills_its_locks_ = false;
   Clock::time_point now_;
 };
 
@@ -94,6 +96,16 @@ TEST_F(PoolerPlanner, GrowsOnlyForAQueueThatLasts) {
   EXPECT_THAT(run(60, 150, 0), ElementsAre(5));
   second(150, 10);
   EXPECT_THAT(run(60, 150, 0), ElementsAre(5));
+}
+
+TEST_F(PoolerPlanner, AddsNoWaitersToLocksThatAreFull) {
+  fills_its_locks_ = true;
+  EXPECT_THAT(run(60, 7, 500), ElementsAre(5));
+  fills_its_locks_ = false;
+  EXPECT_THAT(run(60, 7, 500), ElementsAre(5, 7));
+  fills_its_locks_ = true;
+  EXPECT_THAT(run(60, 7, 500), ElementsAre(7));
+  EXPECT_THAT(run(60, 4, 500), ElementsAre(7, 4));
 }
 
 TEST_F(PoolerPlanner, AQueueAloneGrowsAPoolOnlySoFar) {

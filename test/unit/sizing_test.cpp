@@ -193,19 +193,16 @@ TEST(Sizing, BehindAPoolerAnOversizedPoolIsNotEndorsed) {
 }
 
 // Five busy connections, of which half wait for one row.
-TEST(Sizing, BehindAPoolerTheMarginAddsNoWaitersToAHotRow) {
+TEST(Sizing, TellsWhenAPoolFillsItsLocks) {
   auto load = second_of(5, 1000, 0.0005, 0.002, false);
   load[M::run_queue] = load[M::wakeups] = 0;
   load[M::lock_waiters] = 2.5;
   load[M::contended_locks] = 0.7;
-  EXPECT_GT(size_of(load).size, 5);
-  load[M::pooler_seconds] = 1;
-  load[M::pooler_waiters] = 500;
-  EXPECT_EQ(size_of(load).size, 5);
-  EXPECT_STREQ(bottleneck_of(size_of(load)), "locks");
+  EXPECT_TRUE(size_of(load).fills_its_locks());
   load[M::lock_waiters] = 0.6;
   load[M::contended_locks] = 0.5;
-  EXPECT_GT(size_of(load).size, 5);
+  EXPECT_FALSE(size_of(load).fills_its_locks());
+  EXPECT_FALSE(size_of(second_of(800, 500, 0.004, 0, false)).fills_its_locks());
 }
 
 // The same full pool, at work for one second in four.

@@ -106,8 +106,10 @@ int Planner::target_of(const Pool& pool, const Observation& seen, std::string& w
   int least = std::max(start, seen.busy);
   why = std::to_string(seen.busy) + " connections are busy; too few transactions to measure";
   if (seen.recommended) {
-    needed = seen.holders.locks_are_aside(seen.rate) ? seen.recommended_but_for_locks
-                                                     : *seen.recommended;
+    needed = *seen.recommended;
+    // Each further waiter slows a hot lock down, so the advice's margin is no reason to grow.
+    if (seen.fills_its_locks) needed = std::min(needed, pool.size);
+    if (seen.holders.locks_are_aside(seen.rate)) needed = seen.recommended_but_for_locks;
     // Spare connections cost nothing until clients compete for them.
     least = seen.waiting > 0 ? processes_ : start;
     why = seen.reason;

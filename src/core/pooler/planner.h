@@ -28,6 +28,7 @@ struct Observation {
   double rate = 0;  // transactions per second
   int recommended_but_for_locks = 0;
   Holders holders{};
+  bool fills_its_locks = false;
 };
 
 using Observations = std::map<Scope, Observation>;

@@ -58,15 +58,6 @@ int most_worth_trying(const Sizing& sizing) {
   return std::max(kSmallestPool, whole(workload.sessions * room));
 }
 
-// Each further waiter slows a hot lock down, so the margin is no reason to grow a pool that is past
-// its knee. Behind the pooler nothing is lost by that: the pool grows as soon as the knee moves.
-int most_that_locks_take(const Sizing& sizing) {
-  const int sessions = whole(std::round(sizing.workload.sessions));
-  const bool full = sizing.workload.queues_in_pooler() && sizing.bottleneck == Bottleneck::locks &&
-                    sessions >= sizing.knee;
-  return full ? std::max(kSmallestPool, sessions) : Model::kLargest;
-}
-
 void size_alone(Sizing& sizing, const ServerCapacity& server) {
   const Workload& workload = sizing.workload;
   const Hardware share{sizing.cores, server.hardware.disks};
@@ -75,8 +66,7 @@ void size_alone(Sizing& sizing, const ServerCapacity& server) {
   if (model.bottleneck() == Bottleneck::cpu && at_knee.locks <= 0)
     at_knee.delay += workload.stretch;
   find_knee(Model(at_knee, share), sizing);
-  sizing.useful =
-      std::min({sizing.useful, most_worth_trying(sizing), most_that_locks_take(sizing)});
+  sizing.useful = std::min(sizing.useful, most_worth_trying(sizing));
   sizing.busy = model.connections_for(std::min(workload.rate, kKneeShare * sizing.ceiling));
   sizing.wanted = std::min(sizing.useful, connections_asked(sizing));
 }
@@ -88,7 +78,7 @@ int wanted_but_for_locks(Sizing sizing, const ServerCapacity& server) {
 
 // The level at which the claims, each cut to it, add up to the supply (max-min fairness).
 double fair_level(std::vector<double> claims, double supply) {
-  std::ranges::sort(claims);
+  std::sort(claims.begin(), claims.end());
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const double level = supply / static_cast<double>(claims.size() - i);
     if (claims[i] > level || i + 1 == claims.size()) return level;

@@ -47,6 +47,9 @@ struct Sizing {
 
   [[nodiscard]] bool starved() const;
   [[nodiscard]] bool server_bound() const { return wanted >= useful; }
+  [[nodiscard]] bool fills_its_locks() const {
+    return bottleneck == Bottleneck::locks && workload.sessions >= knee;
+  }
 };
 
 // One result for each input, in order.
