@@ -78,7 +78,7 @@ int wanted_but_for_locks(Sizing sizing, const ServerCapacity& server) {
 
 // The level at which the claims, each cut to it, add up to the supply (max-min fairness).
 double fair_level(std::vector<double> claims, double supply) {
-  std::sort(claims.begin(), claims.end());
+  std::ranges::sort(claims);
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const double level = supply / static_cast<double>(claims.size() - i);
     if (claims[i] > level || i + 1 == claims.size()) return level;
