@@ -231,14 +231,14 @@ long long ConsoleTable::number(int row, const char* column, long long if_missing
   return value != nullptr && value[0] != '\0' ? strtoll(value, nullptr, 10) : if_missing;
 }
 
-ConsoleReply* ask_consoles(const Console* consoles, int count, ConsoleCommands commands,
+ConsoleReply* ask_consoles(std::span<const Console> consoles, ConsoleCommands commands,
                            milliseconds timeout) {
   const Clock::time_point deadline = Clock::now() + timeout;
-  auto* replies = allocate<ConsoleReply>(count).data();
-  Exchanges exchanges = allocate<Exchange>(count);
+  auto* replies = allocate<ConsoleReply>(consoles.size()).data();
+  Exchanges exchanges = allocate<Exchange>(consoles.size());
 
   PG_ENSURE_ERROR_CLEANUP(close_all, PointerGetDatum(&exchanges));
-  for (int i = 0; i < count; i++) {
+  for (size_t i = 0; i < consoles.size(); i++) {
     Exchange& exchange = exchanges[i];
     replies[i].tables = allocate<ConsoleTable>(commands.size()).data();
     exchange.reply = &replies[i];

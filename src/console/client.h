@@ -35,12 +35,12 @@ using ConsoleCommands = std::initializer_list<const char*>;
 // `timeout`, host name lookup included. Returns one reply per console, in the current memory
 // context. A pooler's failure is a reply, not an ERROR, but interrupts are processed while waiting,
 // so a cancel or a shutdown leaves by ereport. Needs neither a transaction nor a database.
-ConsoleReply* ask_consoles(const Console* consoles, int count, ConsoleCommands commands,
+ConsoleReply* ask_consoles(std::span<const Console> consoles, ConsoleCommands commands,
                            std::chrono::milliseconds timeout);
 
 inline ConsoleReply ask_console(const Console& console, ConsoleCommands commands,
                                 std::chrono::milliseconds timeout) {
-  return *ask_consoles(&console, 1, commands, timeout);
+  return *ask_consoles({&console, 1}, commands, timeout);
 }
 
 }  // namespace pool_manager

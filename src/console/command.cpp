@@ -93,10 +93,7 @@ void undo(int /*exit_code*/, Datum argument) {
   const auto* pending = reinterpret_cast<const Undo*>(DatumGetPointer(argument));
   if (pending->command[0] == '\0' || pending->consoles.empty()) return;
   HOLD_INTERRUPTS();
-  with_scratch_memory([&] {
-    ask_consoles(pending->consoles.data(), static_cast<int>(pending->consoles.size()),
-                 {pending->command}, kUndoTimeout);
-  });
+  with_scratch_memory([&] { ask_consoles(pending->consoles, {pending->command}, kUndoTimeout); });
   RESUME_INTERRUPTS();
 }
 
@@ -112,8 +109,7 @@ std::span<Console> those_that_obeyed(std::span<Console> consoles, const ConsoleR
 void run(std::span<Console> consoles, const core::ConsoleCommand& command, milliseconds timeout) {
   Undo pending{consoles, command.undo.c_str()};
   PG_ENSURE_ERROR_CLEANUP(undo, PointerGetDatum(&pending));
-  const ConsoleReply* replies = ask_consoles(consoles.data(), static_cast<int>(consoles.size()),
-                                             {command.text.c_str()}, timeout);
+  const ConsoleReply* replies = ask_consoles(consoles, {command.text.c_str()}, timeout);
   for (size_t i = 0; i < consoles.size(); i++) {
     if (replies[i].error == nullptr) continue;
     if (!replies[i].overdue) {
@@ -141,7 +137,7 @@ SQL_FUNCTION(pgbouncer_command) {
   const std::span<Console> managed = managed_consoles();
   const std::span<Console> chosen =
       choose(optional_text(fcinfo, 2), managed, configured_consoles());
-  if (command.changes_setting && chosen.begin() == managed.begin()) {
+  if (command.changes_setting && chosen.data() == managed.data()) {
     ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("cannot SET on the managed pooler, whose configuration is generated"),
                     errhint("Add the setting to pool_manager.pooler_settings.")));

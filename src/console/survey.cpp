@@ -84,7 +84,7 @@ std::span<Answer> survey(ConsoleCommands commands, milliseconds timeout) {
     if (known_error == nullptr) to_ask[asked++] = console;
   }
 
-  const ConsoleReply* reply = ask_consoles(to_ask.data(), asked, commands, timeout);
+  const ConsoleReply* reply = ask_consoles(to_ask.first(asked), commands, timeout);
   for (Answer& answer : answers) {
     if (answer.repeated) continue;
     answer.reply = *reply++;

@@ -31,7 +31,7 @@ void write_server_log(Time now) {
 
 std::span<core::Event> copy_events(std::span<core::Event> buffer) {
   for (size_t i = 0; i < event_log->size(); ++i) buffer[i] = (*event_log)[i];
-  return {buffer.begin(), event_log->size()};
+  return buffer.first(event_log->size());
 }
 
 }  // namespace

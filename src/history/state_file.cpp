@@ -82,7 +82,7 @@ void restore() {
   }
   auto& events = make_owned<std::vector<core::Event>>();
   const char* problem = make_text([&] { return load_state(status.st_size, events); });
-  if (*problem == '\0') return restore_events({events.data(), events.size()});
+  if (*problem == '\0') return restore_events(events);
 
   on_measurements_reset();
   ereport(LOG, (errcode(ERRCODE_DATA_CORRUPTED),
@@ -123,7 +123,7 @@ void begin_save() {
     });
   });
   const std::string& bytes = make_owned([&] {
-    sections[kEvents] = core::save_events({events.begin(), events.size()});
+    sections[kEvents] = core::save_events(events);
     return core::seal_state(sections);
   });
   new_file_waits = write_new_file(bytes);

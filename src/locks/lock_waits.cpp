@@ -29,7 +29,7 @@ class Collector {
                         static_cast<uint32_t>(conflicts[waiter->waitLockMode]),
                         to_time(static_cast<TimestampTz>(pg_atomic_read_u64(&waiter->waitStart)))});
     });
-    waits_.graph.add_lock({holders_.data(), holders_.size()}, {queue_.data(), queue_.size()});
+    waits_.graph.add_lock(holders_, queue_);
     waits_.locks.push_back(lock->tag);
   }
 

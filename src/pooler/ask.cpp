@@ -14,7 +14,7 @@ std::span<Answer> ask_processes(Supervisor& supervisor, bool (*is_wanted)(const 
     answers[count].process = &processes[i];
     consoles[count++] = console_of(i, total, supervisor.port());
   }
-  const ConsoleReply* replies = ask_consoles(consoles.data(), count, {command}, timeout);
+  const ConsoleReply* replies = ask_consoles(consoles.first(count), {command}, timeout);
   for (int i = 0; i < count; ++i) {
     answers[i].table = replies[i].error == nullptr ? replies[i].tables : nullptr;
   }

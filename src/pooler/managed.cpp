@@ -37,7 +37,7 @@ std::span<Console> managed_consoles() {
     }
     consoles[running++] = console_of(i, count, shared_pooler->port);
   }
-  return {consoles.begin(), running};
+  return consoles.first(running);
 }
 
 std::span<PoolerProblem> managed_pooler_problems() { return read_shared(shared_pooler->problems); }

@@ -32,7 +32,7 @@ std::span<core::FeatureUse> copy_rows() {
   std::span<core::FeatureUse> copy = allocate<core::FeatureUse>(core::Readiness::kCapacity);
   with_lock(lock, LW_SHARED, [&] {
     std::copy(table->rows().begin(), table->rows().end(), copy.begin());
-    copy = {copy.begin(), table->rows().size()};
+    copy = copy.first(table->rows().size());
   });
   return copy;
 }

@@ -79,7 +79,7 @@ void take_census(std::span<const Session> sessions, std::span<Census> pools) {
     if (wait) pool.sums[*wait] += 1;
     if (wait == Doing::lock_wait) waiters[waiting++] = &session;
   }
-  if (waiting > 0) count_contended_locks(sessions, {waiters.begin(), waiting}, pools);
+  if (waiting > 0) count_contended_locks(sessions, waiters.first(waiting), pools);
 }
 
 }  // namespace pool_manager

@@ -85,7 +85,7 @@ void close_interval(Time now) {
     pool.peak_sessions = census[i].peak_sessions;
     add_pooler_queue(pool, now);
   }
-  on_interval({to_unix(now), seconds, {pools.begin(), used}});
+  on_interval({to_unix(now), seconds, pools.first(used)});
 }
 
 void finish_interval(Time now) {
